@@ -1,0 +1,1 @@
+"""What comes in and what is taken out: recording, spam, consent, erasure, history."""

@@ -1,0 +1,1 @@
+"""The database, its indexes and the embedders."""
