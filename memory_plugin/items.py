@@ -1,0 +1,104 @@
+"""What the store holds: chats, and the items that live in them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import IntEnum, StrEnum
+from typing import Any, NamedTuple
+
+KNOWLEDGE = "knowledge"  # the key of the chat that holds an agent's knowledge
+ALL_AGENTS = "*"  # the agent of the knowledge that every agent reads
+START_USEFULNESS = 10.0
+
+
+class Kind(StrEnum):
+    MESSAGE = "message"
+    REPLY = "reply"  # the bot's own message
+    FACT = "fact"
+    DM_MEMORY = "dm_memory"
+    GROUP_MEMORY = "group_memory"
+    USER_MEMORY = "user_memory"
+    INTERACTION_MEMORY = "interaction_memory"
+    CROSS_GROUP_MEMORY = "cross_group_memory"
+    USER_PROFILE = "user_profile"
+    GROUP_PROFILE = "group_profile"
+    MEMBER_PROFILE = "member_profile"
+    SUMMARY = "summary"
+    TOPIC = "topic"
+    KNOWLEDGE = "knowledge"
+
+
+SPOKEN = (Kind.MESSAGE, Kind.REPLY)
+MAY_TRAVEL = (Kind.FACT, Kind.DM_MEMORY)  # the only kinds that can be shareable
+
+
+class Status(IntEnum):
+    VISIBLE = 0
+    SPAM = 1  # stored, but neither learnt from nor recalled
+    UNCONFIRMED = 2  # inferred and highly sensitive; waits for its subject's word
+    LENT = 3  # a reply in a group that repeats an item which its subject shares from their DM
+    DOOMED = 4  # being erased
+
+
+class Learning(IntEnum):
+    DONE = 0
+    PENDING = 1
+    HELD = 2  # imported history, until the owner releases it to the model
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A message, or something learnt from messages. It has exactly one home chat."""
+
+    id: int
+    revision: int  # changes whenever the text or the details do
+    kind: Kind
+    chat_id: int
+    home: str
+    text: str
+    at: datetime
+    author: str | None = None  # who said it, or whose claim it is
+    name: str | None = None  # the author's display name at the time
+    username: str | None = None
+    subject: str | None = None  # whom a learnt item is about
+    voice: str | None = None  # set when it holds this person's own words and nobody else's
+    message_ids: tuple[str, ...] = ()  # its own id, or those of the messages that it cites
+    thread_id: str | None = None
+    parent_id: int | None = None  # the item that it replies to
+    category: str | None = None  # a fact's type, or a summary's level
+    shareable: bool = False
+    status: Status = Status.VISIBLE
+    usefulness: float = START_USEFULNESS
+    superseded_at: datetime | None = None  # since when it is history
+    details: Mapping[str, Any] = field(default_factory=dict)  # provenance, quotation, traits and so on
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What became of a recorded message."""
+
+    stored: bool  # false for a redelivery, an empty text, an erased message, and without consent
+    is_spam: bool = False
+    is_blocked: bool = False
+    spam_score: float = 0.0
+    item_id: int | None = None
+    is_repeat: bool = False  # this message id was seen before
+
+
+class Chat(NamedTuple):
+    """One agent's side of a chat."""
+
+    id: int
+    agent: str
+    key: str
+    place: str
+    version: int  # the store's tick at the last change to its items
+    shrunk: int  # the tick at which an item last left some reader's view
+    length: int  # how many items it has ever taken in
+    paused: bool
+    sharing: bool | None  # a DM's switch; None until the person sets it
+    history_open: bool  # whether people who joined later may hear what came before
+    joined_at: float  # when the newest of its current members joined
+    erased_until: float  # imports bring back nothing said up to this time
+    moved_to: int | None  # the chat that it became
+    title: str | None

@@ -1,0 +1,190 @@
+"""The tables. Times are seconds since the epoch.
+
+Nothing that a person wrote, their name included, lies outside `contents`: see `storage.contents` for why.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+Id = BigInteger().with_variant(Integer(), "sqlite")  # only INTEGER is SQLite's own row id
+
+# One row. Every write begins by advancing it, which also makes PostgreSQL's writers take turns.
+ticks = Table(
+    "ticks",
+    metadata,
+    Column("tick", BigInteger, nullable=False),
+    Column("last_id", BigInteger, nullable=False),  # ids are never used twice
+)
+
+chats = Table(
+    "chats",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("agent", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("version", BigInteger, nullable=False, server_default="0"),
+    Column("shrunk", BigInteger, nullable=False, server_default="0"),
+    Column("length", BigInteger, nullable=False, server_default="0"),
+    Column("paused", Boolean, nullable=False, server_default=text("false")),
+    Column("sharing", Boolean),
+    Column("history_open", Boolean, nullable=False),
+    Column("joined_at", Double, nullable=False, server_default="0"),
+    Column("erased_until", Double, nullable=False, server_default="0"),
+    Column("moved_to", BigInteger),
+    Column("title", Text),
+    Column("retention", Double),  # seconds, set by its admins
+    Column("auto_delete", Double),  # seconds, the platform's own timer
+    Column("erase_at", Double),  # set when the bot is removed
+    Column("marks", JSON, nullable=False, server_default="{}"),  # which one-time notices were given
+    Index("chats_by_key", "key", "agent", unique=True),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("chat_id", BigInteger, primary_key=True),
+    Column("person", Text, primary_key=True),
+    Column("consent", Boolean),  # None until they say
+    Column("joined_at", Double),
+    Column("left_at", Double),
+    Column("erased_until", Double, nullable=False, server_default="0"),
+    Column("spam_score", Double, nullable=False, server_default="0"),
+    Column("scored_at", Double, nullable=False, server_default="0"),
+    Column("spam_count", Integer, nullable=False, server_default="0"),
+    Column("blocked_until", Double, nullable=False, server_default="0"),
+    Column("block_count", Integer, nullable=False, server_default="0"),
+    Column("marks", JSON, nullable=False, server_default="{}"),
+    Index("members_by_person", "person"),
+    sqlite_with_rowid=False,
+)
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+items = Table(
+    "items",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("chat_id", BigInteger, nullable=False),
+    Column("position", BigInteger, nullable=False),  # its number in the chat, in order of arrival
+    Column("kind", Text, nullable=False),
+    Column("status", SmallInteger, nullable=False),
+    Column("key", Text),  # a message's id on its platform; None for all other kinds
+    Column("slot", Text),  # what a learnt item is the only one of: a profile, or a content hash
+    Column("at", Double, nullable=False),
+    Column("since", Double, nullable=False),  # when its oldest source was said
+    Column("edited_at", Double),
+    Column("expires_at", Double),
+    Column("superseded_at", Double),
+    Column("author", Text),
+    Column("subject", Text),
+    Column("voice", Text),
+    Column("confined", Boolean, nullable=False),  # it may never leave its chat
+    Column("thread_id", Text),
+    Column("parent_id", BigInteger),
+    Column("category", Text),
+    Column("shareable", Boolean, nullable=False),
+    Column("traits", Integer, nullable=False),  # bits that ranking needs without the text
+    Column("usefulness", Double, nullable=False),
+    Column("used_at", Double),
+    Column("learning", SmallInteger, nullable=False),
+    Column("content_id", BigInteger, nullable=False),
+    Column("vector_id", BigInteger),
+    Column("archived", Boolean, nullable=False),  # its vector is in Chroma
+    Column("version", BigInteger, nullable=False),
+    _partial("items_by_key", "chat_id", "key", where="key IS NOT NULL", unique=True),
+    _partial("items_by_slot", "chat_id", "slot", where="slot IS NOT NULL", unique=True),
+    Index("items_by_time", "chat_id", "at"),
+    Index("items_by_position", "chat_id", "position"),
+    Index("items_by_version", "chat_id", "version"),
+    Index("items_by_author", "chat_id", "author", "at"),
+    _partial("items_learnt", "chat_id", "subject", "kind", where="key IS NULL"),
+    _partial("items_to_embed", "at", where="vector_id IS NULL"),
+    _partial("items_to_archive", "chat_id", "at", where="vector_id IS NOT NULL AND archived = false"),
+    _partial("items_to_learn", "chat_id", "at", where="learning = 1"),
+    _partial("items_to_expire", "expires_at", where="expires_at IS NOT NULL"),
+    _partial("items_to_purge", "id", where="status = 4"),
+)
+
+contents = Table(
+    "contents",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),  # an item's text and details as JSON, or its vector
+    Column("terms", LargeBinary, nullable=False),  # the text's search terms
+)
+
+words = Table(
+    "words",
+    metadata,
+    Column("chat_id", BigInteger, primary_key=True),
+    Column("term", Integer, primary_key=True, autoincrement=False),
+    Column("item_id", BigInteger, primary_key=True),
+    Column("voice", SmallInteger, nullable=False),  # a short hash, to narrow a search to own words
+    sqlite_with_rowid=False,
+)
+
+# What each derived item came from. Erasure follows these links.
+sources = Table(
+    "sources",
+    metadata,
+    Column("item_id", BigInteger, primary_key=True),
+    Column("source_id", BigInteger, primary_key=True),
+    Column("cited", Boolean, nullable=False),  # evidence, as against text that it merely repeats
+    Index("sources_by_source", "source_id"),
+    sqlite_with_rowid=False,
+)
+
+# How far each person has moved an item's usefulness.
+votes = Table(
+    "votes",
+    metadata,
+    Column("item_id", BigInteger, primary_key=True),
+    Column("person", Text, primary_key=True),
+    Column("value", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Erased messages, so that a redelivery, an import or a restore does not bring them back.
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("chat_id", BigInteger, primary_key=True),
+    Column("key", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# Vectors that Chroma has yet to drop.
+stale_vectors = Table(
+    "stale_vectors",
+    metadata,
+    Column("chat_id", BigInteger, primary_key=True),
+    Column("item_id", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# Small bookkeeping: the embedder's name, bot accounts, job clocks, model spend, leases.
+state = Table(
+    "state",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
