@@ -1,0 +1,76 @@
+"""What a person asks for, whether they typed it, pressed a button or followed a deep link."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from memory_plugin.commands.platform import CommandNames
+
+PREFIX = "mem_"
+MAX_PAYLOAD = 64
+
+_COMMAND = re.compile(r"/(?P<name>\w{1,64})(?:@(?P<bot>\w{1,64}))?(?:\s+|$)")
+# Deep links allow only these characters, and buttons use the same form.
+_PAYLOAD = re.compile(PREFIX + r"([a-z]+)_([a-z0-9-]*)_([0-9a-f]*)_([\w-]*)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Action:
+    verb: str
+    argument: str = ""
+    group: str = ""
+    """The group that it reads as, when its button or link is used elsewhere. Anyone can forge this."""
+    addressee: str = ""
+    """The `fingerprint` of the one person who may press it."""
+
+    @property
+    def payload(self) -> str:
+        return f"{PREFIX}{self.verb}_{self.argument}_{self.addressee}_{self.group}"
+
+
+@dataclass(frozen=True)
+class DeepLink:
+    payload: str
+
+
+def fingerprint(person: str) -> str:
+    return hashlib.blake2s(person.encode(), digest_size=4).hexdigest()
+
+
+def parse_command(text: str, names: CommandNames, bot_username: str | None) -> Action | DeepLink | None:
+    """None if the text is not one of our commands."""
+    if not (command := _COMMAND.match(text)):
+        return None
+    if command["bot"] and command["bot"].lower() != (bot_username or "").lower():
+        return None
+    name, rest = command["name"].lower(), text[command.end() :].strip()
+    if _is(name, names.memory):
+        verb, argument = split_word(rest)
+        return Action(verb.lower() or "panel", argument)
+    if _is(name, names.unblock):
+        return Action("unblock", rest)
+    if _is(name, names.privacy):
+        return Action("privacy")
+    return DeepLink(rest) if name == "start" and rest.startswith(PREFIX) else None
+
+
+def parse_payload(payload: str) -> Action | None:
+    if len(payload) > MAX_PAYLOAD or not (parts := _PAYLOAD.fullmatch(payload)):
+        return None
+    verb, argument, addressee, group = parts.groups()
+    return Action(verb, argument, group, addressee)
+
+
+def split_word(text: str) -> tuple[str, str]:
+    first, rest, *_ = *text.split(maxsplit=1), "", ""
+    return first, rest
+
+
+def parse_number(text: str) -> int | None:
+    """A whole number as people type it, "12" or "#12", small enough for any database."""
+    digits = text.removeprefix("#")
+    return int(digits) if digits.isascii() and digits.isdigit() and len(digits) <= 15 else None
+
+
+def _is(typed: str, name: str | None) -> bool:
+    return name is not None and typed == name.removeprefix("/").lower()
