@@ -10,7 +10,8 @@ from zlib import crc32
 import regex
 import Stemmer
 
-from memory_plugin.storage.stop_words import ENGLISH, GERMAN, RUSSIAN, SPANISH
+from memory_plugin.storage import vocabulary
+from memory_plugin.storage.vocabulary import ENGLISH, GERMAN, IRREGULAR, RUSSIAN, SPANISH
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(
@@ -30,8 +31,14 @@ _STEMMER_OF_SCRIPT = {
     "TAMIL": "tamil",
 }
 _STOP_WORDS = ENGLISH | SPANISH | GERMAN | RUSSIAN
+_QUESTION_MARK = regex.compile(r"\?(?![\w=])|[？؟]")  # not the one inside a link
+_DIGIT = regex.compile(r"\d")
+_CLOCK_OR_YEAR = regex.compile(r"\d:\d\d|\d ?[ap]m\b|\b20\d\d\b")
 _LONGEST_CACHED = 40
 _stemming = threading.Lock()  # A Snowball stemmer keeps its work in the object.
+
+
+ASKS, HAS_NUMBER, TELLS_TIME = 1, 2, 4  # the bits of `traits`
 
 
 class _Token(NamedTuple):
@@ -61,12 +68,31 @@ def terms_by_word(text: str) -> list[tuple[int, ...]]:
     return [tuple(dict.fromkeys(stems)) for stems in dict.fromkeys(_stems(text))]
 
 
+def traits(text: str) -> int:
+    """What ranking needs to know of a text besides its terms, as bits."""
+    has_number = _DIGIT.search(text) is not None
+    tells_time = (has_number and _CLOCK_OR_YEAR.search(text)) or any(
+        token.english in _time_terms() for chunk in _chunks(text) for token in chunk.tokens
+    )
+    return ASKS * bool(_QUESTION_MARK.search(text)) | HAS_NUMBER * has_number | TELLS_TIME * bool(tells_time)
+
+
+@cache
+def _time_terms() -> frozenset[int]:
+    words = " ".join([*vocabulary.MONTHS, *vocabulary.WEEKDAYS, vocabulary.OTHER_TIMES]).split()
+    return frozenset(_stemmed(word).english for word in words if word != "may")
+
+
+def _chunks(text: str) -> list[_Chunk]:
+    return [_read_short(chunk) if len(chunk) <= _LONGEST_CACHED else _read(chunk) for chunk in text.split()]
+
+
 def _stems(text: str) -> list[tuple[int, ...]]:
     """Stem by the language that the stop words suggest, and by every language when they do not tell.
 
     The English stem is always there, so a name or a loan word matches across languages.
     """
-    chunks = [_read_short(chunk) if len(chunk) <= _LONGEST_CACHED else _read(chunk) for chunk in text.split()]
+    chunks = _chunks(text)
     if not chunks:
         return []
     groups, *counts = zip(*chunks, strict=True)
@@ -111,7 +137,7 @@ def _stemmed(word: str) -> _Token:
     if language := _STEMMER_OF_SCRIPT.get(script):
         return _unstemmed(_stem(word, language))
     plain = _ACCENT.sub("", unicodedata.normalize("NFD", word))
-    stems = _stem(plain, "english"), _stem(word, "spanish"), _stem(word, "german")
+    stems = _stem(IRREGULAR.get(plain, plain), "english"), _stem(word, "spanish"), _stem(word, "german")
     return _Token(*map(_hash, stems))
 
 
