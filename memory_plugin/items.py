@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 KNOWLEDGE = "knowledge"  # the key of the chat that holds an agent's knowledge
 ALL_AGENTS = "*"  # the agent of the knowledge that every agent reads
+BOT = "bot"  # the author of an agent's own messages
 START_USEFULNESS = 10.0
 
 
@@ -73,16 +74,30 @@ class Item:
     details: Mapping[str, Any] = field(default_factory=dict)  # provenance, quotation, traits and so on
 
 
+class Refusal(StrEnum):
+    """Why a message was not stored."""
+
+    EMPTY = "empty"
+    NO_CHAT = "no_chat"  # its audience is unknown
+    REPEAT = "repeat"  # its id was seen before
+    ERASED = "erased"  # it was forgotten, or it repeats or answers something that was
+    EXPIRED = "expired"
+    PAUSED = "paused"
+    OPTED_OUT = "opted_out"
+    NEEDS_CONSENT = "needs_consent"
+    BLOCKED = "blocked"
+
+
 @dataclass(frozen=True, slots=True)
 class Receipt:
     """What became of a recorded message."""
 
-    stored: bool  # false for a redelivery, an empty text, an erased message, and without consent
+    stored: bool
     is_spam: bool = False
     is_blocked: bool = False
     spam_score: float = 0.0
     item_id: int | None = None
-    is_repeat: bool = False  # this message id was seen before
+    refusal: Refusal | None = None
 
 
 class Chat(NamedTuple):
@@ -102,3 +117,5 @@ class Chat(NamedTuple):
     erased_until: float  # imports bring back nothing said up to this time
     moved_to: int | None  # the chat that it became
     title: str | None
+    retention: float | None  # seconds for which its admins let things be kept
+    auto_delete: float | None  # the platform's own timer, in seconds

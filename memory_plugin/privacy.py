@@ -41,7 +41,9 @@ def grants(reader: Reader, chats: Sequence[Chat], memberships: frozenset[int]) -
     granted += _from_agent(reader.agent, reader, chats, memberships)
     for agent in reader.linked_agents if reader.person else ():
         theirs = _from_agent(agent, reader, chats, memberships)
-        granted += [grant._replace(subject=reader.person) for grant in theirs if grant.status is Status.VISIBLE]
+        granted += [
+            grant._replace(subject=reader.person) for grant in theirs if grant.status is Status.VISIBLE
+        ]
     return granted
 
 

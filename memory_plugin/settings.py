@@ -82,6 +82,7 @@ class Settings(BaseSettings):
     llm_api_base: HttpAddress | None = Field(None, description="an http:// or https:// address")
     llm_api_key: SecretStr | None = Field(None, description="the model provider's key")
     llm_daily_calls: int = Field(2000, ge=0, description="the most model calls in a day")
+    llm_timeout: float = Field(120, gt=0, description="the seconds to wait for the model's answer")
     prompts_dir: Path | None = Field(None, description="a folder of prompt files that exists")
     planner: bool = Field(False, description="true or false")
 
@@ -148,7 +149,9 @@ class Settings(BaseSettings):
         return init_settings, env_settings, dotenv_settings, InitSettingsSource(settings_cls, _read_toml())
 
     def agents_linked_to(self, agent: str) -> tuple[str, ...]:
-        return tuple(sorted({other for group in self.linked_agents if agent in group for other in group} - {agent}))
+        return tuple(
+            sorted({other for group in self.linked_agents if agent in group for other in group} - {agent})
+        )
 
 
 def _read_toml() -> dict[str, Any]:

@@ -75,6 +75,12 @@ members = Table(
 )
 
 
+# A query reaches a partial index only by repeating its condition to the letter, with no parameter in it.
+UNARCHIVED = text("vector_id > 0 AND archived = false")
+UNLEARNT = text("learning = 1")
+DOOMED = text("status = 4")
+
+
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
 
@@ -107,7 +113,7 @@ items = Table(
     Column("used_at", Double),
     Column("learning", SmallInteger, nullable=False),
     Column("content_id", BigInteger, nullable=False),
-    Column("vector_id", BigInteger),
+    Column("vector_id", BigInteger),  # None until embedded; 0 where the embedder cannot read the text
     Column("archived", Boolean, nullable=False),  # its vector is in Chroma
     Column("version", BigInteger, nullable=False),
     _partial("items_by_key", "chat_id", "key", where="key IS NOT NULL", unique=True),
@@ -118,10 +124,10 @@ items = Table(
     Index("items_by_author", "chat_id", "author", "at"),
     _partial("items_learnt", "chat_id", "subject", "kind", where="key IS NULL"),
     _partial("items_to_embed", "at", where="vector_id IS NULL"),
-    _partial("items_to_archive", "chat_id", "at", where="vector_id IS NOT NULL AND archived = false"),
-    _partial("items_to_learn", "chat_id", "at", where="learning = 1"),
+    _partial("items_to_archive", "chat_id", "at", where=UNARCHIVED.text),
+    _partial("items_to_learn", "chat_id", "at", where=UNLEARNT.text),
     _partial("items_to_expire", "expires_at", where="expires_at IS NOT NULL"),
-    _partial("items_to_purge", "id", where="status = 4"),
+    _partial("items_to_purge", "id", where=DOOMED.text),
 )
 
 contents = Table(
@@ -159,6 +165,7 @@ votes = Table(
     metadata,
     Column("item_id", BigInteger, primary_key=True),
     Column("person", Text, primary_key=True),
+    Column("way", Text, primary_key=True),  # by a handler's outcome, a reaction or a rating
     Column("value", Double, nullable=False),
     sqlite_with_rowid=False,
 )

@@ -1,0 +1,151 @@
+"""Decides, inside the write transaction, whether a message is stored, and stores it."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from sqlalchemy import bindparam, select
+
+from memory_plugin.intake import replies
+from memory_plugin.intake.message import BotReply, Message
+from memory_plugin.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
+from memory_plugin.settings import Settings
+from memory_plugin.storage import chats, moving, removal, writing
+from memory_plugin.storage.chats import Member
+from memory_plugin.storage.prepared import Prepared, among, listed
+from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
+from memory_plugin.storage.schema import contents, items
+from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.writing import Content, NewItem
+
+
+class Known(NamedTuple):
+    """A stored message, found by its key."""
+
+    key: str
+    id: int
+    author: str
+    status: int
+    edited_at: float | None
+    body: bytes
+
+
+_KNOWN = Prepared(
+    select(*items.c[Known._fields[:-1]], contents.c.data)
+    .select_from(WITH_CONTENTS)
+    .where(items.c.chat_id == bindparam("chat"), among(items.c.key, "keys"), items.c.key.is_not(None))
+)
+
+
+def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> Receipt:
+    identity = message.identity
+    chat = chats.ensure(tx, agent, identity)
+    member = chats.ensure_member(tx, chat.id, identity.person)
+    key, parent_key = (moving.key_in(chat, identity, each) for each in (message.message_id, message.reply_to))
+    known = known_messages(tx, chat.id, [key, parent_key]) if key or parent_key else {}
+    standing = Receipt(False, is_blocked=tx.now < member.blocked_until, spam_score=member.spam_score)
+
+    if key in known:
+        return _revise(tx, chat, message, known[key], standing, refusal(settings, chat, member))
+    answers_erased = parent_key if isinstance(message, BotReply) else None
+    if (key or answers_erased) and removal.buried(tx, chat.id, filter(None, [key, answers_erased])):
+        return replace(standing, refusal=Refusal.ERASED)
+    if why := refusal(settings, chat, member) or (Refusal.BLOCKED if standing.is_blocked else None):
+        return replace(standing, refusal=why)
+    if not message.text.strip():
+        return replace(standing, refusal=Refusal.EMPTY)
+
+    new = new_item(chat, message, key, tx.now)
+    if is_expired(chat, new, tx.now):
+        return replace(standing, refusal=Refusal.EXPIRED)
+    new.columns["parent_id"] = known[parent_key].id if parent_key in known else None
+    if isinstance(message, BotReply):
+        item_id = replies.store(tx, chat, message, new)
+        return Receipt(item_id is not None, item_id=item_id, refusal=None if item_id else Refusal.ERASED)
+    (item_id,) = writing.add(tx, chat.id, [new])
+    return replace(standing, stored=True, item_id=item_id)
+
+
+def refusal(settings: Settings, chat: Chat, member: Member) -> Refusal | None:
+    """Why nothing of this person's may be stored in this chat, if so."""
+    if chat.paused:
+        return Refusal.PAUSED
+    if member.consent is None:
+        return Refusal.NEEDS_CONSENT if settings.consent == "opt_in" else None
+    return None if member.consent else Refusal.OPTED_OUT
+
+
+def known_messages(tx: Transaction, chat_id: int, keys: list[str | None]) -> dict[str | None, Known]:
+    return {row[0]: Known(*row) for row in tx.rows(_KNOWN, chat=chat_id, keys=listed(keys))}
+
+
+def new_item(chat: Chat, message: Message, key: str | None, now: float, **details: Any) -> NewItem:
+    """The row for a message. One without an id gets a key of its own."""
+    person, is_reply = message.identity.person, isinstance(message, BotReply)
+    at = message.sent_at.timestamp() if message.sent_at else now
+    expiries = (
+        message.expires_at and message.expires_at.timestamp(),
+        chat.auto_delete and at + chat.auto_delete,
+    )
+    columns = {
+        "key": key or uuid4().hex,
+        "author": BOT if is_reply else person,
+        "subject": person if is_reply else None,
+        "voice": None if is_reply or message.secondhand or message.confined else person,
+        "confined": message.confined,
+        "thread_id": message.identity.thread_id,
+        "edited_at": message.edited_at and message.edited_at.timestamp(),
+        "expires_at": min(filter(None, expiries), default=None),
+        "learning": int(Learning.DONE if is_reply else Learning.PENDING),
+    }
+    return NewItem(_content(message, details), Kind.REPLY if is_reply else Kind.MESSAGE, at, columns)
+
+
+def is_expired(chat: Chat, new: NewItem, now: float) -> bool:
+    expires_at = new.columns["expires_at"]
+    return bool(expires_at and expires_at <= now) or bool(chat.retention and new.at < now - chat.retention)
+
+
+def _content(message: Message, details: dict[str, Any]) -> Content:
+    if isinstance(message, BotReply):
+        used = {"used": [item.id for item in message.shown], "recalled": list(message.recalled)}
+        return Content(
+            message.text, name="Bot", details=details | {name: ids for name, ids in used.items() if ids}
+        )
+    flags = {"secondhand": message.secondhand, "spam_exempt": message.spam_exempt or bool(message.edited_at)}
+    details = details | {flag: True for flag, is_set in flags.items() if is_set}
+    return Content(
+        message.text, name=message.identity.name, username=message.identity.username, details=details
+    )
+
+
+def _revise(
+    tx: Transaction, chat: Chat, message: Message, known: Known, standing: Receipt, refused: Refusal | None
+) -> Receipt:
+    """A message that is already stored: a redelivery, an edit, or the next state of a streamed reply."""
+    if known.status == Status.DOOMED:
+        return replace(standing, refusal=Refusal.ERASED)
+    is_reply = isinstance(message, BotReply)
+    edited_at = message.edited_at.timestamp() if message.edited_at else None
+    is_newer = (
+        (is_reply and known.edited_at is None) if edited_at is None else edited_at >= (known.edited_at or 0)
+    )
+    is_theirs = known.author == (BOT if is_reply else message.identity.person)
+    body = decode_body(known.body)
+    if not (is_newer and is_theirs) or body["text"] == message.text:
+        return replace(
+            standing, is_spam=known.status == Status.SPAM, item_id=known.id, refusal=Refusal.REPEAT
+        )
+
+    repeats_erased = isinstance(message, BotReply) and not replies.relink(tx, chat, message, known.id)
+    # The old text was taken back, so it goes even where the new one cannot be kept.
+    if why := refused or (
+        Refusal.ERASED if repeats_erased else None if message.text.strip() else Refusal.EMPTY
+    ):
+        removal.erase(tx, items.c.id == known.id)
+        return replace(standing, refusal=why)
+    removal.doom_learnt_from(tx, [known.id])
+    writing.rewrite(tx, known.id, _content(message, body.get("details", {})))
+    relearn = {} if is_reply or known.status == Status.SPAM else {"learning": int(Learning.PENDING)}
+    writing.change(tx, [known.id], edited_at=edited_at, **relearn)
+    return replace(standing, stored=True, item_id=known.id)

@@ -1,0 +1,45 @@
+"""The switches of people and admins. None checks who is asking."""
+
+from datetime import timedelta
+from typing import Any
+
+from memory_plugin.identity import PlatformIdentity
+from memory_plugin.intake import expiry
+from memory_plugin.storage import chats
+from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.store import Store
+
+
+class Controls:
+    def __init__(self, store: Store, agent: str) -> None:
+        self._store, self._agent = store, agent
+
+    async def set_consent(self, identity: PlatformIdentity, agrees: bool) -> None:
+        """Whether this person is remembered in this chat from now on."""
+
+        def change(tx: Transaction) -> None:
+            chats.change_member(
+                tx, chats.ensure(tx, self._agent, identity).id, identity.person, consent=agrees
+            )
+
+        await self._store.db.write(change)
+
+    async def set_sharing(self, identity: PlatformIdentity, shares: bool) -> None:
+        """Whether this person's shareable DM items follow them into groups, wherever they say so."""
+        await self._change(PlatformIdentity.in_dm(identity.platform, identity.user_id), sharing=shares)
+
+    async def set_paused(self, identity: PlatformIdentity, paused: bool) -> None:
+        await self._change(identity, paused=paused)
+
+    async def set_history_open(self, identity: PlatformIdentity, is_open: bool) -> None:
+        """Whether the bot may recall what was said before a current member joined."""
+        await self._change(identity, history_open=is_open)
+
+    async def set_retention(self, identity: PlatformIdentity, keep_for: timedelta | None) -> None:
+        await self._change(identity, retention=keep_for.total_seconds() if keep_for else None)
+        await expiry.apply_retention(self._store)
+
+    async def _change(self, identity: PlatformIdentity, **columns: Any) -> None:
+        await self._store.db.write(
+            lambda tx: chats.change(tx, chats.ensure(tx, self._agent, identity).id, **columns)
+        )

@@ -1,0 +1,41 @@
+"""A message on its way in, checked at the door."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from memory_plugin.errors import InputError
+from memory_plugin.identity import PlatformIdentity
+from memory_plugin.items import Item
+from memory_plugin.limits import checked_id, checked_text
+
+
+@dataclass(slots=True, kw_only=True)
+class Message:
+    identity: PlatformIdentity  # for a reply of the bot's: whom it answers, and where
+    text: str
+    message_id: str | None = None
+    reply_to: str | None = None
+    sent_at: datetime | None = None
+    edited_at: datetime | None = None
+    expires_at: datetime | None = None
+    secondhand: bool = False  # not a person's own words: an inline bot's output, a post in a channel's name
+    confined: bool = False  # it may never leave its chat, not even for its author's DM
+    spam_exempt: bool = False  # part of an album, or caught up on after downtime
+
+    def __post_init__(self) -> None:
+        self.text = checked_text(self.text)
+        if self.message_id is not None:
+            self.message_id = checked_id(self.message_id, "message_id")
+        if self.reply_to is not None:
+            self.reply_to = checked_id(self.reply_to, "reply_to")
+        for name in ("sent_at", "edited_at", "expires_at"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, datetime) and 1 < value.year < 9999):
+                raise InputError(f"{name} must be a datetime between the years 2 and 9998")
+
+
+@dataclass(slots=True, kw_only=True)
+class BotReply(Message):
+    shown: Sequence[Item] = ()  # all that its context held
+    recalled: Sequence[int] = ()  # the items among them that ranking chose

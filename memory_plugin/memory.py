@@ -1,0 +1,223 @@
+"""The facade. It wires the parts together and holds no logic of its own."""
+
+import asyncio
+import copy
+import re
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any, Self
+
+from memory_plugin import metrics
+from memory_plugin.background import Chore
+from memory_plugin.errors import InputError
+from memory_plugin.identity import PlatformIdentity
+from memory_plugin.intake.controls import Controls
+from memory_plugin.intake.erasure import Eraser
+from memory_plugin.intake.events import ChatEvents
+from memory_plugin.intake.message import BotReply, Message
+from memory_plugin.items import SPOKEN, Item, Receipt
+from memory_plugin.learning.learner import Learner, Learnt
+from memory_plugin.limits import checked_text
+from memory_plugin.privacy import Reader
+from memory_plugin.recall import Hit, MemoryContext, Quote, Recaller
+from memory_plugin.runtime import Runtime
+from memory_plugin.settings import AGENT_NAME, Settings
+from memory_plugin.shield import survive
+from memory_plugin.stats import Stats
+from memory_plugin.storage import accounts, counting
+
+_CONTEXT_PATIENCE = 15  # seconds; the first one may wait for the embedder to load
+
+
+class Memory:
+    """One agent's memory. It opens at its first use; close it, or use it in `async with`.
+
+    With `background=False` nothing is indexed, learnt or expired unless a call asks for it, which suits a
+    short script beside a running bot. `clock` is for replays and tests.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        background: bool = True,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.settings = settings or Settings()
+        self._runtime = Runtime(self.settings, clock, background)
+        self._runtime.chores.append(Chore("Learning", self._learn_what_is_due, every=5))
+        self.store = self._runtime.store
+        self._agents: dict[str, Self] = {}
+        self._accounts: dict[tuple[str, str, str], asyncio.Task[str]] = {}
+        self._become(self.settings.agent_id)
+
+    async def __aenter__(self) -> Self:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def open(self) -> None:
+        """Open the store now, so that one which cannot be used is reported at start-up."""
+        await self.store.db.open()
+
+    async def close(self) -> None:
+        """Commit what is queued and release the store, for every agent. A later call opens it again."""
+        await self._runtime.close()
+
+    def agent(self, agent_id: str) -> Self:
+        """Another agent's memory, on the same store and embedder."""
+        if agent_id not in self._agents:
+            if not re.fullmatch(AGENT_NAME, agent_id):
+                raise InputError("agent_id must be 1 to 128 letters, digits and . : @ _ -")
+            copy.copy(self)._become(agent_id)
+        return self._agents[agent_id]
+
+    async def for_account(self, platform: str, account_id: str) -> Self:
+        """This agent for the first bot account on each platform, and an agent of its own for any other."""
+        key = self.agent_id, platform, str(account_id)
+        asked = self._accounts.get(key)
+        if asked is None or (asked.done() and (asked.cancelled() or asked.exception())):
+            asked = self._accounts[key] = asyncio.create_task(self.store.db.write(accounts.agent_of, *key))
+        return self.agent(asked.result() if asked.done() else await asyncio.shield(asked))
+
+    async def record(
+        self,
+        identity: PlatformIdentity,
+        text: str,
+        *,
+        message_id: str | None = None,
+        sent_at: datetime | None = None,
+        reply_to: str | None = None,
+        **particulars: Any,
+    ) -> Receipt:
+        """Store a message, once for each `message_id`. It can be found by its words when this returns.
+
+        `particulars` are the other fields of `intake.message.Message`, such as `edited_at` and `expires_at`.
+        """
+        message = Message(
+            identity=identity,
+            text=text,
+            message_id=message_id,
+            sent_at=sent_at,
+            reply_to=reply_to,
+            **particulars,
+        )
+        with metrics.timed("record"):
+            return await self._runtime.recorder.record(self.agent_id, message)
+
+    async def record_reply(
+        self,
+        identity: PlatformIdentity,
+        text: str,
+        *,
+        message_id: str | None = None,
+        answers: str | None = None,
+        context: MemoryContext | None = None,
+        **particulars: Any,
+    ) -> Receipt:
+        """Store what the bot said to `identity`, in answer to the message `answers`.
+
+        The same `message_id` again replaces the text. Given its `context`, the reply is erased or hidden
+        with anything that it repeats from there.
+        """
+        used: dict[str, Any] = (
+            {"shown": context.items, "recalled": context.recalled_ids} if context is not None else {}
+        )
+        reply = BotReply(
+            identity=identity, text=text, message_id=message_id, reply_to=answers, **used, **particulars
+        )
+        return await self._runtime.recorder.record(self.agent_id, reply)
+
+    async def flush(self) -> None:
+        """Return when all that was recorded is fully indexed, or by its words alone if no embedder loads."""
+        await self._runtime.flush()
+
+    def reader(self, identity: PlatformIdentity) -> Reader:
+        return self.store.reader(self.agent_id, identity)
+
+    async def search(self, identity: PlatformIdentity, query: str, limit: int = 10) -> list[Hit]:
+        """The best matches among all that this person may see in this chat."""
+        with metrics.timed("search"):
+            return await self.recall.search(self.reader(identity), checked_text(query, "query"), limit=limit)
+
+    async def context(
+        self,
+        identity: PlatformIdentity,
+        query: str,
+        *,
+        budget: int = 6000,
+        message_id: str | None = None,
+        quoted: Quote | None = None,
+        involved_users: Sequence[str] = (),
+        recent_limit: int = 10,
+        memory_limit: int = 5,
+    ) -> MemoryContext:
+        """What a reply to `query` should know, in at most `budget` characters."""
+        with metrics.timed("context"):
+            return await self.recall.context(
+                identity,
+                checked_text(query, "query"),
+                budget=budget,
+                message_id=message_id,
+                quoted=quoted,
+                involved_users=involved_users,
+                recent_limit=recent_limit,
+                memory_limit=memory_limit,
+            )
+
+    async def context_or_empty(self, identity: PlatformIdentity, query: str, **options: Any) -> MemoryContext:
+        """`context`, or after a fault an empty one that is marked as degraded."""
+        context = await survive(
+            "Recall", self.context(identity, query, **options), patience=_CONTEXT_PATIENCE
+        )
+        return MemoryContext.empty(identity, query, degraded=True) if context is None else context
+
+    async def remember(
+        self, identity: PlatformIdentity, text: str, *, category: str | None = None, shareable: bool = False
+    ) -> Item:
+        """Store a fact about this person in this chat. It needs no model."""
+        return await self.learning.remember(
+            identity, checked_text(text), category=category, shareable=shareable
+        )
+
+    async def set_sharing(self, identity: PlatformIdentity, shares: bool) -> None:
+        """Whether this person's shareable DM items follow them into groups."""
+        await self.controls.set_sharing(identity, shares)
+
+    async def learn(self) -> Learnt:
+        """Work off what is pending now. What a failing model could not learn from stays pending."""
+        await self.flush()
+        return await self.learning.learn()
+
+    async def forget(self, identity: PlatformIdentity, *, everywhere: bool = False) -> int:
+        """Erase this person in this chat, or in all chats, and return how many items went."""
+        await self._runtime.recorder.drain()
+        return await (
+            self.erase.person_everywhere(identity.person) if everywhere else self.erase.person(identity)
+        )
+
+    async def stats(self) -> Stats:
+        counts = await self.store.db.read(counting.count, self.agent_id)
+        return Stats(
+            agent=self.agent_id,
+            messages=sum(counts.by_kind[kind] for kind in SPOKEN),
+            embedder_fault=self.store.embeddings.fault,
+            **counts._asdict(),
+            **await self.learning.stats(),
+        )
+
+    def _become(self, agent_id: str) -> None:
+        self.agent_id = agent_id
+        self.controls = Controls(self.store, agent_id)
+        self.events = ChatEvents(self.store, agent_id)
+        self.erase = Eraser(self.store, agent_id)
+        self.learning = Learner(self.store, agent_id)
+        self.recall = Recaller(self.store, agent_id)
+        self._agents[agent_id] = self
+
+    async def _learn_what_is_due(self) -> None:
+        for agent_id in await self._runtime.agents():
+            await self.agent(agent_id).learning.tick()

@@ -1,0 +1,115 @@
+"""The database's record of what Chroma holds, is owed, and must drop."""
+
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import Select, delete, func, select, true, update
+
+from memory_plugin.items import Status
+from memory_plugin.storage import state
+from memory_plugin.storage.prepared import among, listed
+from memory_plugin.storage.schema import UNARCHIVED, chats, contents, items, stale_vectors
+from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.working_memory import WORKING_SIZE
+
+_WRITING = "chroma_writing"  # the chat being written to; left behind, it tells of a crash
+_PREFIX = "chroma_prefix"
+_STAY_BEHIND = 750  # archiving runs ahead of need, so that it comes in batches
+_BATCH = 1000
+
+
+def prefix(tx: Transaction) -> str:
+    """Starts this store's collection names, as stores may share a server."""
+    if (found := state.get(tx, _PREFIX)) is None:
+        state.put(tx, _PREFIX, found := f"memory-{uuid4().hex[:8]}-")
+    return str(found)
+
+
+def large_chats(tx: Transaction, changed_after: int = -1) -> dict[int, int]:
+    """The version of each chat that has outgrown working memory."""
+    chosen = select(chats.c.id, chats.c.version).where(
+        chats.c.length >= WORKING_SIZE, chats.c.version > changed_after
+    )
+    return {chat_id: version for chat_id, version in tx.execute(chosen)}
+
+
+def is_due(tx: Transaction, chat_id: int) -> bool:
+    """Whether a vector has left working memory, and is not in Chroma."""
+    edge = _time_of(tx, chat_id, WORKING_SIZE)
+    return edge is not None and tx.execute(_owed(chat_id, edge).limit(1)).first() is not None
+
+
+def take_batch(tx: Transaction, chat_id: int) -> dict[int, bytes]:
+    """Vectors to add. They count as archived from now on, so an erasure in the meantime removes them too."""
+    if (edge := _time_of(tx, chat_id, _STAY_BEHIND)) is None:
+        return {}
+    queued = select(stale_vectors.c.item_id).where(stale_vectors.c.chat_id == chat_id)
+    owed = _owed(chat_id, edge).where(items.c.id.not_in(queued))  # an edited item's old vector goes first
+    with_data = owed.add_columns(contents.c.data).join(contents, contents.c.id == items.c.vector_id)
+    batch = {
+        item_id: data for item_id, data in tx.execute(with_data.order_by(items.c.at.desc()).limit(_BATCH))
+    }
+    if batch:
+        tx.execute(
+            update(items).where(among(items.c.id, "ids")).values(archived=True), {"ids": listed(batch)}
+        )
+        begin_writing(tx, chat_id)
+    return batch
+
+
+def stale(tx: Transaction) -> dict[int, list[int]]:
+    by_chat: dict[int, list[int]] = {}
+    for chat_id, item_id in tx.execute(select(stale_vectors)):
+        by_chat.setdefault(chat_id, []).append(item_id)
+    return by_chat
+
+
+def clear_stale(tx: Transaction, chat_id: int, item_ids: list[int]) -> None:
+    chosen = stale_vectors.c.chat_id == chat_id, among(stale_vectors.c.item_id, "ids")
+    tx.execute(delete(stale_vectors).where(*chosen), {"ids": listed(item_ids)})
+
+
+def expected_count(tx: Transaction, chat_id: int) -> int:
+    """How many vectors the chat's collection should hold."""
+    archived = select(func.count()).where(items.c.chat_id == chat_id, items.c.archived == true())
+    queued = select(func.count()).where(stale_vectors.c.chat_id == chat_id)
+    return tx.execute(archived).scalar_one() + tx.execute(queued).scalar_one()
+
+
+def sample(tx: Transaction, chat_id: int) -> bytes | None:
+    """Any one archived vector."""
+    archived = select(contents.c.data).join(items, items.c.vector_id == contents.c.id)
+    return tx.execute(
+        archived.where(items.c.chat_id == chat_id, items.c.archived == true()).limit(1)
+    ).scalar()
+
+
+def start_over(tx: Transaction, chat_id: int) -> None:
+    """The chat's collection is gone, so all its vectors are owed again."""
+    tx.execute(
+        update(items).where(items.c.chat_id == chat_id, items.c.archived == true()).values(archived=False)
+    )
+    tx.execute(delete(stale_vectors).where(stale_vectors.c.chat_id == chat_id))
+
+
+def begin_writing(tx: Transaction, chat_id: int) -> None:
+    state.put(tx, _WRITING, chat_id)
+
+
+def end_writing(tx: Transaction) -> None:
+    state.put(tx, _WRITING, None)
+
+
+def interrupted(tx: Transaction) -> int | None:
+    chat_id: int | None = state.get(tx, _WRITING)
+    return chat_id
+
+
+def _time_of(tx: Transaction, chat_id: int, newest: int) -> float | None:
+    by_time = select(items.c.at).where(items.c.chat_id == chat_id).order_by(items.c.at.desc())
+    return tx.execute(by_time.offset(newest - 1).limit(1)).scalar()
+
+
+def _owed(chat_id: int, edge: float) -> Select[Any]:
+    alive = items.c.status != int(Status.DOOMED)
+    return select(items.c.id).where(items.c.chat_id == chat_id, UNARCHIVED, items.c.at <= edge, alive)

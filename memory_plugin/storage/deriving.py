@@ -1,0 +1,215 @@
+"""The one way to store what was learnt: a derived item inherits its sources' audience, and their fate."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import select
+
+from memory_plugin.errors import MemoryPluginError
+from memory_plugin.identity import dm_key
+from memory_plugin.items import MAY_TRAVEL, Chat, Item, Kind, Status
+from memory_plugin.storage import removal, words, writing
+from memory_plugin.storage.prepared import Prepared, among, listed
+from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
+from memory_plugin.storage.schema import items, sources
+from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.writing import Content, NewItem
+
+_MOST_MESSAGE_IDS = 100
+# These sum up all that the model was shown, in words that need not be the same.
+_DIGESTS = {
+    Kind.SUMMARY,
+    Kind.USER_PROFILE,
+    Kind.GROUP_PROFILE,
+    Kind.MEMBER_PROFILE,
+    Kind.CROSS_GROUP_MEMORY,
+    Kind.TOPIC,
+}
+
+
+class SourcesChangedError(MemoryPluginError):
+    """A source was erased or edited while the model worked. The transaction is undone."""
+
+
+class Heritage(NamedTuple):
+    """What an item passes on."""
+
+    id: int
+    content_id: int
+    chat_id: int
+    voice: str | None
+    since: float
+    expires_at: float | None
+    confined: bool
+    status: int
+    subject: str | None
+
+
+_HERITAGE = Prepared(
+    select(*items.c[Heritage._fields]).where(among(items.c.id, "ids"), items.c.status != int(Status.DOOMED))
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    kind: Kind
+    text: str
+    cites: Sequence[Item] = ()  # its evidence
+    shown: Sequence[Item] = ()  # everything else that the model was shown
+    replaces: Sequence[Item] = ()  # learnt items that it takes the place of, with their sources
+    at: datetime | None = None  # by default, the time of its newest evidence
+    author: str | None = None
+    name: str | None = None
+    subject: str | None = None
+    category: str | None = None
+    slot: str | None = None  # unique in its chat: look for the holder first, and replace or amend it
+    shareable: bool = False  # nominated, and passed by the local check
+    status: Status = Status.VISIBLE
+    superseded_at: datetime | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+def derive(tx: Transaction, home: Chat, draft: Draft) -> Item:
+    evidence = [*draft.cites, *draft.replaces]
+    heritage = _unchanged(tx, home, [*evidence, *draft.shown])
+    said = " ".join(_strings([draft.text, draft.details]))
+    repeated = draft.shown if draft.kind in _DIGESTS else repeats(said, draft.shown, besides=draft.cites)
+    at = draft.at or max((item.at for item in evidence), default=None)
+    seconds = at.timestamp() if at else tx.now
+
+    everything = list(heritage.values())
+    voice = _sole_voice(everything) if everything else draft.author
+    from_this_dm_alone = home.key == dm_key(str(draft.subject)) and all(
+        source.chat_id == home.id and not source.confined for source in everything
+    )
+    columns = {
+        "author": draft.author or voice,
+        "subject": draft.subject,
+        "voice": voice if draft.author in (None, voice) else None,
+        "category": draft.category,
+        "slot": draft.slot,
+        "status": int(draft.status),
+        "superseded_at": draft.superseded_at and draft.superseded_at.timestamp(),
+        "shareable": draft.shareable and draft.kind in MAY_TRAVEL and from_this_dm_alone,
+        "confined": any(source.confined for source in everything),
+        "since": min([seconds, *(source.since for source in everything)]),
+        "expires_at": first_expiry(heritage[item.id] for item in (*evidence, *repeated)),
+    }
+    content = Content(
+        draft.text, name=draft.name, message_ids=_message_ids(evidence), details=dict(draft.details)
+    )
+    (item_id,) = writing.add(tx, home.id, [NewItem(content, draft.kind, seconds, columns | {"slot": None})])
+    removal.link(tx, item_id, (item.id for item in draft.cites), cited=True)
+    removal.link(tx, item_id, (item.id for item in repeated), cited=False)
+    _take_over(tx, item_id, [item.id for item in draft.replaces])
+    if draft.slot:  # only now, as a replaced item may have held it
+        tx.execute(items.update().where(items.c.id == item_id).values(slot=draft.slot))
+    return _load(tx, item_id)
+
+
+def amend(
+    tx: Transaction,
+    home: Chat,
+    item: Item,
+    *,
+    cites: Sequence[Item] = (),
+    details: Mapping[str, Any] | None = None,
+    replaces: Sequence[Item] = (),
+) -> Item:
+    """Add evidence to a learnt item, merge others into it, or set its details. Its id and text stay."""
+    everything = list(_unchanged(tx, home, [item, *cites, *replaces]).values())
+    content = Content(
+        item.text,
+        name=item.name,
+        message_ids=_message_ids([item, *replaces, *cites]),
+        details=dict(item.details if details is None else details),
+    )
+    writing.rewrite(tx, item.id, content, same_text=True)
+    if cites or replaces:
+        confined = any(source.confined for source in everything)
+        writing.change(
+            tx,
+            [item.id],
+            voice=_sole_voice(everything),
+            since=min(source.since for source in everything),
+            expires_at=first_expiry(everything),
+            confined=confined,
+            shareable=item.shareable and not confined and all(each.chat_id == home.id for each in everything),
+        )
+    removal.link(tx, item.id, (source.id for source in cites), cited=True)
+    _take_over(tx, item.id, [other.id for other in replaces])
+    return _load(tx, item.id)
+
+
+def repeats(text: str, shown: Iterable[Item], besides: Iterable[Item] = ()) -> list[Item]:
+    """The items that `text` shares a word with, their authors' names included, leaving aside `besides`."""
+    own = set(words.terms(text)).difference(*(_terms(item) for item in besides))
+    # Without a word to compare ("me too"), look for the whole text.
+    return [
+        item
+        for item in shown
+        if not own.isdisjoint(_terms(item)) or (len(item.text) > 5 and item.text in text)
+    ]
+
+
+def heritage_of(tx: Transaction, item_ids: Iterable[int]) -> dict[int, Heritage]:
+    """Of those items that still exist."""
+    return {row[0]: Heritage(*row) for row in tx.rows(_HERITAGE, ids=listed(item_ids))}
+
+
+def first_expiry(heritage: Iterable[Heritage]) -> float | None:
+    return min((source.expires_at for source in heritage if source.expires_at is not None), default=None)
+
+
+def _unchanged(tx: Transaction, home: Chat, used: Sequence[Item]) -> dict[int, Heritage]:
+    heritage = heritage_of(tx, (item.id for item in used))
+    for item in used:
+        source = heritage.get(item.id)
+        if source is None or source.content_id != item.revision:
+            raise SourcesChangedError("a source was erased or edited in the meantime")
+        is_owners_word = source.voice is not None and home.key == dm_key(source.voice)
+        if source.status == Status.LENT or not (source.chat_id == home.id or is_owners_word):
+            raise SourcesChangedError("a source is not readable by everyone in the item's chat")
+    return heritage
+
+
+def _take_over(tx: Transaction, item_id: int, replaced: list[int]) -> None:
+    """Stand in for other items, towards both their sources and what derives from them."""
+    if not replaced:
+        return
+    for cited in (True, False):
+        theirs = select(sources.c.source_id).where(sources.c.item_id.in_(replaced), sources.c.cited == cited)
+        removal.link(tx, item_id, tx.execute(theirs).scalars().all(), cited=cited)
+    for dependant in (
+        tx.execute(select(sources.c.item_id).where(sources.c.source_id.in_(replaced))).scalars().all()
+    ):
+        removal.link(tx, dependant, [item_id], cited=False)
+    removal.hide(tx, replaced)
+
+
+def _sole_voice(heritage: Sequence[Heritage]) -> str | None:
+    voices = {source.voice for source in heritage}
+    return voices.pop() if len(voices) == 1 else None
+
+
+def _message_ids(evidence: Iterable[Item]) -> list[str]:
+    return list(dict.fromkeys(key for item in evidence for key in item.message_ids))[-_MOST_MESSAGE_IDS:]
+
+
+def _terms(item: Item) -> list[int]:
+    return words.terms(f"{item.name or ''} {item.text}" if item.kind is not Kind.REPLY else item.text)
+
+
+def _strings(value: object) -> Iterable[str]:
+    """All the text in a JSON value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from _strings(part)
+
+
+def _load(tx: Transaction, item_id: int) -> Item:
+    return selected_item(tx.execute(SELECT_ITEMS.where(items.c.id == item_id)).one())

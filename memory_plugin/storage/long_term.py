@@ -1,0 +1,149 @@
+"""Candidates from beyond working memory: by words, by meaning, and what a context always needs."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import bindparam, select, union_all
+
+from memory_plugin.items import Kind
+from memory_plugin.privacy import Grant
+from memory_plugin.storage import reading, vectors
+from memory_plugin.storage.prepared import CommaJoined, Prepared, among, listed
+from memory_plugin.storage.reading import Shape
+from memory_plugin.storage.schema import UNARCHIVED, items, words
+from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.shelf import Shelf
+from memory_plugin.storage.vectors import Vector
+from memory_plugin.storage.working_memory import SELECT_FOR_SHELF, stored_vectors
+from memory_plugin.storage.writing import voice_hash
+
+BY_MEANING = 16
+_BY_WORDS = 24
+_WITH_NEIGHBOURS = 8  # of each of the two lists
+_NEIGHBOURS = (-2, -1, 1, 2)
+_MOST_TERMS = 12
+_MOST_HOLDERS = 1500  # of a common term, only the newest holders count
+_SCAN_PAGE = 4000
+_MOST_STANDING = 40
+
+
+class WordMatches(NamedTuple):
+    best: list[int]
+    holders: dict[int, float]  # about how many items outside the shelf hold each term
+
+
+def by_words(tx: Transaction, grant: Grant, shelf: Shelf, terms: Sequence[int], total: int) -> WordMatches:
+    """The items outside the shelf that hold the rarest of the terms."""
+    on_shelf = {term: int(np.count_nonzero(shelf.terms == term)) for term in terms}
+    query, values = _holders(Shape.of(grant)), {**reading.values(tx, grant), "hash": voice_hash(grant.voice)}
+    holders = {term: count / len(shelf.rows) * total for term, count in on_shelf.items()}
+    found, weights = [], []
+    for term in sorted(terms, key=on_shelf.__getitem__)[:_MOST_TERMS]:
+        ((joined,),) = tx.rows(query, term=term, **values)
+        ids = np.fromstring(joined or "", np.int64, sep=",")
+        count = len(ids) if len(ids) < _MOST_HOLDERS else max(len(ids), holders[term])
+        holders[term] = max(count - on_shelf[term], 0)
+        found.append(ids)
+        weights.append(np.full(len(ids), math.log(1 + total / (count + 0.5))))
+    if not found:
+        return WordMatches([], holders)
+    candidates, where = np.unique(np.concatenate(found), return_inverse=True)
+    scores = np.bincount(where, np.concatenate(weights), len(candidates))
+    outside = np.flatnonzero(
+        ~np.isin(candidates, shelf.number("id").astype(np.int64), assume_unique=True, kind="sort")
+    )
+    newest_of_the_best = outside[np.argsort(scores[outside], kind="stable")[::-1][:_BY_WORDS]]
+    return WordMatches(candidates[newest_of_the_best].tolist(), holders)
+
+
+def by_scan(
+    tx: Transaction, grant: Grant, shelf: Shelf, vector: Vector, *, archived_too: bool
+) -> list[tuple[float, int]]:
+    """The nearest vectors older than the shelf, read from the database: those that Chroma cannot answer for."""
+    query, oldest = _older_vectors(Shape.of(grant), archived_too), float(shelf.number("at")[0])
+    best: list[tuple[float, int]] = []
+    for page in tx.pages(query, _SCAN_PAGE, oldest=oldest, **reading.values(tx, grant)):
+        ids, packed = zip(*page, strict=True)
+        cosines = vectors.cosines(vectors.unpack(packed, len(vector)), vector)
+        best += [(float(cosines[index]), ids[index]) for index in np.argsort(cosines)[-BY_MEANING:]]
+    return sorted(best, reverse=True)[:BY_MEANING]
+
+
+def picked(
+    tx: Transaction, grant: Grant, shelf: Shelf, lists: Iterable[list[int]], people: Sequence[str]
+) -> Shelf:
+    """The listed items that the grant allows, their neighbours, and the profiles and facts of `people`."""
+    shape, values = Shape.of(grant), reading.values(tx, grant)
+    ids = [each for best in lists for each in best]
+    leading = {each for best in lists for each in best[:_WITH_NEIGHBOURS]}
+    rows = tx.rows(_by_ids(shape), ids=listed(ids), **values)
+    if not shape.many_chats:
+        positions = {row[2] + step for row in rows if row[0] in leading for step in _NEIGHBOURS}
+        rows += tx.rows(
+            _by_positions(shape), positions=listed(positions - {row[2] for row in rows}), **values
+        )
+    if people:
+        rows += tx.rows(_standing(shape), people=listed(people), **values)
+    by_id: dict[int, Any] = {row[0]: row for row in rows}
+    for on_shelf in by_id.keys() & {row[0] for row in shelf.rows}:
+        del by_id[on_shelf]
+    return Shelf.of(list(by_id.values()), picked=True)
+
+
+@cache
+def _holders(shape: Shape) -> Prepared:
+    chosen = [shape.in_chats(words.c.chat_id), words.c.term == bindparam("term")]
+    if shape.voice:
+        chosen.append(words.c.voice == bindparam("hash"))
+    newest = (
+        select(words.c.item_id)
+        .where(*chosen)
+        .order_by(words.c.item_id.desc())
+        .limit(_MOST_HOLDERS)
+        .subquery()
+    )
+    # One string crosses into Python several times faster than its rows would.
+    return Prepared(select(CommaJoined(newest.c.item_id)))
+
+
+@cache
+def _older_vectors(shape: Shape, archived_too: bool) -> Prepared:
+    query = (
+        select(items.c.id, stored_vectors.c.data)
+        .join_from(items, stored_vectors, stored_vectors.c.id == items.c.vector_id)
+        .where(shape.condition(), *shape.index_hint(), items.c.at <= bindparam("oldest"))
+    )
+    return Prepared(query if archived_too else query.where(UNARCHIVED))
+
+
+@cache
+def _by_ids(shape: Shape) -> Prepared:
+    return Prepared(SELECT_FOR_SHELF.where(shape.condition(by_id=True), among(items.c.id, "ids")))
+
+
+@cache
+def _by_positions(shape: Shape) -> Prepared:
+    return Prepared(SELECT_FOR_SHELF.where(shape.condition(), among(items.c.position, "positions")))
+
+
+@cache
+def _standing(shape: Shape) -> Prepared:
+    about_people, about_chat = among(items.c.subject, "people"), items.c.subject.is_(None)
+    groups = (
+        (about_people, items.c.kind == Kind.USER_PROFILE.value),
+        (about_people, items.c.kind == Kind.MEMBER_PROFILE.value),
+        (about_people, items.c.kind == Kind.FACT.value),
+        (about_chat, items.c.kind == Kind.GROUP_PROFILE.value),
+        (about_chat, items.c.kind == Kind.SUMMARY.value),
+    )
+    current = select(items.c.id).where(
+        shape.condition(), items.c.key.is_(None), items.c.superseded_at.is_(None)
+    )
+    newest = (
+        current.where(*group).order_by((items.c.at + 0).desc()).limit(_MOST_STANDING) for group in groups
+    )
+    ids = union_all(*(select(query.subquery()) for query in newest))
+    return Prepared(SELECT_FOR_SHELF.where(items.c.id.in_(ids)))

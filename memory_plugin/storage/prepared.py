@@ -1,0 +1,68 @@
+"""SQLAlchemy statements compiled once and run on the driver's cursor, for the paths of every message."""
+
+from typing import Any
+
+import orjson
+from sqlalchemy import ClauseElement, ColumnElement, Dialect, Text, bindparam
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+
+class Prepared:
+    """A statement with `bindparam`s. Values reach the driver as they are, so it suits no JSON column."""
+
+    def __init__(self, statement: ClauseElement) -> None:
+        self._statement = statement
+        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def compiled(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+        """The SQL, and the values that are part of the statement."""
+        if dialect.name not in self._compiled:
+            compiled = self._statement.compile(dialect=dialect)
+            assert isinstance(compiled, SQLCompiler)
+            constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
+            self._compiled[dialect.name] = str(compiled), constants
+        return self._compiled[dialect.name]
+
+
+def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+    """`column IN` a list of any length, which is passed as `name=listed(...)`."""
+    values = _Values(bindparam(name, type_=Text()))
+    values.type = column.type
+    return column.bool_op("IN")(values)
+
+
+def listed(values: Any) -> str:
+    return orjson.dumps(list(values)).decode()
+
+
+class _Values(FunctionElement[Any]):
+    inherit_cache = True
+
+
+@compiles(_Values, "sqlite")
+def _sqlite_values(element: _Values, compiler: SQLCompiler, **options: Any) -> str:
+    return f"(SELECT value FROM json_each({compiler.process(element.clauses, **options)}))"
+
+
+@compiles(_Values, "postgresql")
+def _postgres_values(element: _Values, compiler: SQLCompiler, **options: Any) -> str:
+    array, kind = compiler.process(element.clauses, **options), element.type.compile(compiler.dialect)
+    return f"(SELECT CAST(value AS {kind}) FROM jsonb_array_elements_text(CAST({array} AS jsonb)))"
+
+
+class CommaJoined(FunctionElement[str]):
+    """A column's values in one string. SQLAlchemy's `aggregate_strings` cannot be compiled ahead of time."""
+
+    inherit_cache = True
+
+
+@compiles(CommaJoined, "sqlite")
+def _sqlite_joined(element: CommaJoined, compiler: SQLCompiler, **options: Any) -> str:
+    return f"group_concat({compiler.process(element.clauses, **options)})"
+
+
+@compiles(CommaJoined, "postgresql")
+def _postgres_joined(element: CommaJoined, compiler: SQLCompiler, **options: Any) -> str:
+    return f"string_agg(CAST({compiler.process(element.clauses, **options)} AS text), ',')"

@@ -1,0 +1,134 @@
+"""Reading under the audience rule: from a reader to grants, and from a grant to SQL."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, and_, bindparam, false, or_, true
+
+from memory_plugin import privacy
+from memory_plugin.identity import dm_key
+from memory_plugin.items import ALL_AGENTS, BOT, KNOWLEDGE, Chat, Item, Status
+from memory_plugin.privacy import Grant, Reader
+from memory_plugin.storage.chats import SELECT_CHATS
+from memory_plugin.storage.prepared import Prepared, among, listed
+from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
+from memory_plugin.storage.schema import chats, items, members
+from memory_plugin.storage.session import Transaction
+
+_BY_KEYS = Prepared(SELECT_CHATS.where(among(chats.c.key, "keys"), among(chats.c.agent, "agents")))
+_BY_MEMBER = Prepared(
+    SELECT_CHATS.join(members, members.c.chat_id == chats.c.id).where(members.c.person == bindparam("person"))
+)
+
+
+class Audience(NamedTuple):
+    """What a reader may see, as of one transaction."""
+
+    grants: list[Grant]
+    chats: dict[int, Chat]
+    here: Chat | None  # the chat being read in, once it exists
+
+
+def audience(tx: Transaction, reader: Reader) -> Audience:
+    keys = KNOWLEDGE, reader.chat, reader.person and dm_key(reader.person)
+    agents = reader.agent, ALL_AGENTS, *reader.linked_agents
+    near = {row[0]: Chat(*row) for row in tx.rows(_BY_KEYS, keys=listed(keys), agents=listed(agents))}
+    joined = (
+        {row[0]: Chat(*row) for row in tx.rows(_BY_MEMBER, person=reader.person)} if reader.in_own_dm else {}
+    )
+    known = near | joined
+    here = next(
+        (chat for chat in near.values() if (chat.agent, chat.key) == (reader.agent, reader.chat)), None
+    )
+    return Audience(privacy.grants(reader, list(known.values()), frozenset(joined)), known, here)
+
+
+class Shape(NamedTuple):
+    """Which conditions a grant has. Grants of one shape share their compiled SQL."""
+
+    many_chats: bool
+    voice: bool
+    subject: bool
+    shareable: bool
+    since: bool
+    lent: bool
+
+    @classmethod
+    def of(cls, grant: Grant) -> "Shape":
+        voice, subject, since = (value is not None for value in (grant.voice, grant.subject, grant.since))
+        return cls(len(grant.chats) != 1, voice, subject, grant.shareable, since, grant.status is Status.LENT)
+
+    def in_chats(self, column: ColumnElement[int]) -> ColumnElement[bool]:
+        return among(column, "g_chats") if self.many_chats else column == bindparam("g_chats")
+
+    def condition(self, *, by_id: bool = False) -> ColumnElement[bool]:
+        """The one translation of a grant. `by_id` keeps the planner off the indexes of a whole chat."""
+        parts = [
+            self.in_chats(items.c.chat_id + 0 if by_id else items.c.chat_id),
+            items.c.status == bindparam("g_status"),
+            or_(items.c.expires_at.is_(None), items.c.expires_at > bindparam("g_now")),
+        ]
+        if self.voice:
+            parts.append(items.c.voice == bindparam("g_voice"))
+        if self.subject:
+            parts.append(items.c.subject == bindparam("g_subject"))
+        if self.subject and not self.lent:
+            parts.append(items.c.key.is_(None))
+        if self.shareable:
+            parts += items.c.shareable == true(), items.c.superseded_at.is_(None)
+        if self.since:
+            parts.append(items.c.since >= bindparam("g_since"))
+        return and_(*parts)
+
+    def index_hint(self) -> list[ColumnElement[bool]]:
+        """What `condition` implies already, in the form that an index has."""
+        if self.voice:
+            return [items.c.author == bindparam("g_voice")]
+        return [items.c.author == BOT] if self.lent else []
+
+
+def values(tx: Transaction, grant: Grant) -> dict[str, Any]:
+    """The parameters of `Shape.condition`."""
+    return {
+        "g_chats": grant.chats[0] if len(grant.chats) == 1 else listed(grant.chats),
+        "g_status": int(grant.status),
+        "g_now": tx.now,
+        "g_voice": grant.voice,
+        "g_subject": grant.subject,
+        "g_since": grant.since,
+    }
+
+
+def visible(tx: Transaction, grants: Iterable[Grant], *, by_id: bool = False) -> ColumnElement[bool]:
+    """A condition on `items`, for counts and other queries that return no text."""
+    parts = (Shape.of(grant).condition(by_id=by_id).unique_params(values(tx, grant)) for grant in grants)
+    return or_(false(), *parts)
+
+
+def find(
+    tx: Transaction,
+    grants: Iterable[Grant],
+    *conditions: ColumnElement[bool],
+    limit: int | None = None,
+    newest_first: bool = False,
+) -> list[Item]:
+    """The granted items that meet `conditions` on the `items` table, in order of time."""
+    order = (items.c.at.desc(), items.c.id.desc()) if newest_first else (items.c.at, items.c.id)
+    found = _select(tx, grants, SELECT_ITEMS.where(*conditions).order_by(*order).limit(limit), by_id=False)
+    return sorted(found, key=lambda item: (item.at, item.id), reverse=newest_first)[:limit]
+
+
+def by_ids(tx: Transaction, grants: Iterable[Grant], ids: Sequence[int]) -> list[Item]:
+    """Those of `ids` that are granted, in the order given."""
+    chosen = SELECT_ITEMS.where(among(items.c.id, "ids").params(ids=listed(ids)))
+    found = {item.id: item for item in _select(tx, grants, chosen, by_id=True)}
+    return [found[item_id] for item_id in ids if item_id in found]
+
+
+def _select(tx: Transaction, grants: Iterable[Grant], query: Any, *, by_id: bool) -> list[Item]:
+    found = []
+    for grant in grants:
+        shape = Shape.of(grant)
+        rows = tx.execute(query.where(shape.condition(by_id=by_id), *shape.index_hint()), values(tx, grant))
+        found += [privacy.as_granted(selected_item(row), grant) for row in rows]
+    return found

@@ -1,0 +1,132 @@
+"""One connection and its transactions. All of this blocks, and runs on the connection's own thread."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, CursorResult, Engine, Executable, bindparam, update
+from sqlalchemy.exc import DBAPIError
+
+from memory_plugin.settings import Settings
+from memory_plugin.storage import engines
+from memory_plugin.storage.prepared import Prepared
+from memory_plugin.storage.schema import ticks
+
+T = TypeVar("T")
+
+_LOCK_PATIENCE = 20  # seconds
+_ADVANCE = Prepared(update(ticks).values(tick=ticks.c.tick + 1).returning(ticks.c.tick, ticks.c.last_id))
+_KEEP_LAST_ID = Prepared(update(ticks).values(last_id=bindparam("taken")))
+
+
+class Transaction:
+    """A consistent view of the store and, when writing, the sole right to change it."""
+
+    def __init__(self, connection: Connection, cursor: Any, now: float) -> None:
+        self.connection = connection
+        self.now = now
+        self.tick = 0  # a write's number, above that of every write before it
+        self.last_id = 0
+        self._cursor = cursor
+
+    def execute(self, statement: Executable, parameters: Any = None) -> CursorResult[Any]:
+        return self.connection.execute(statement, parameters)
+
+    def rows(self, query: Prepared, /, **values: Any) -> list[Any]:
+        self.run(query, **values)
+        rows: list[Any] = self._cursor.fetchall()
+        return rows
+
+    def pages(self, query: Prepared, size: int, /, **values: Any) -> Iterator[list[Any]]:
+        """Rows a page at a time. Run no other prepared statement until the last."""
+        self.run(query, **values)
+        while page := self._cursor.fetchmany(size):
+            yield page
+
+    def run(self, statement: Prepared, /, **values: Any) -> None:
+        sql, constants = statement.compiled(self.connection.dialect)
+        self._cursor.execute(sql, constants | values)
+
+    def run_many(self, statement: Prepared, rows: Sequence[Mapping[str, Any]]) -> None:
+        sql, constants = statement.compiled(self.connection.dialect)
+        if rows:
+            self._cursor.executemany(sql, [{**constants, **row} for row in rows] if constants else rows)
+
+    def new_id(self) -> int:
+        self.last_id += 1
+        return self.last_id
+
+
+class Session:
+    """Connects when first needed, and again after the server has gone away."""
+
+    def __init__(self, engine: Engine, settings: Settings, clock: Callable[[], float]) -> None:
+        self._engine, self._settings, self._clock = engine, settings, clock
+        self._driver_error: type[Exception] = engine.dialect.loaded_dbapi.Error
+        self._connection: Connection | None = None
+        self._cursor: Any = None
+
+    def read(self, work: Callable[[Transaction], T]) -> T:
+        with self._faults_explained(), self.transaction(writing=False) as tx:
+            return work(tx)
+
+    def write(self, work: Callable[[Transaction], T]) -> T:
+        with self._faults_explained(), self.transaction(writing=True) as tx:
+            ((tx.tick, tx.last_id),) = tx.rows(_ADVANCE)
+            taken = tx.last_id
+            result = work(tx)
+            if tx.last_id != taken:
+                tx.run(_KEEP_LAST_ID, taken=tx.last_id)
+            return result
+
+    def bare(self, work: Callable[[Connection], T]) -> T:
+        """For what cannot run inside a transaction, such as a checkpoint."""
+        with self._faults_explained():
+            return work(self._connected())
+
+    @contextmanager
+    def transaction(self, *, writing: bool) -> Iterator[Transaction]:
+        connection = self._begin(engines.begin_statement(self._engine, writing=writing))
+        try:
+            yield Transaction(connection, self._cursor, self._clock())
+            self._cursor.execute("COMMIT")
+        except BaseException:
+            with suppress(self._driver_error):  # a full disk or a lost server has rolled back already
+                self._cursor.execute("ROLLBACK")
+            raise
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.invalidate()
+            connection.close()
+
+    def _connected(self) -> Connection:
+        if self._connection is None:
+            self._connection = self._engine.connect()
+            self._cursor = self._connection.connection.cursor()
+        return self._connection
+
+    def _begin(self, statement: str) -> Connection:
+        deadline, may_be_stale = time.monotonic() + _LOCK_PATIENCE, self._connection is not None
+        while True:
+            try:
+                connection = self._connected()
+                self._cursor.execute(statement)
+                return connection
+            except (self._driver_error, DBAPIError) as error:
+                if engines.is_busy(getattr(error, "orig", error)) and time.monotonic() < deadline:
+                    continue
+                if not may_be_stale:
+                    raise
+                may_be_stale = False
+                self.close()
+
+    @contextmanager
+    def _faults_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._driver_error, DBAPIError) as error:
+            self.close()
+            raise engines.explain(getattr(error, "orig", error), self._settings) from None

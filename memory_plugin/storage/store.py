@@ -1,0 +1,73 @@
+"""The parts of storage, wired together once for all agents."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from memory_plugin.errors import StoreError
+from memory_plugin.identity import PlatformIdentity
+from memory_plugin.privacy import Reader
+from memory_plugin.settings import Settings
+from memory_plugin.storage import contents, removal, state
+from memory_plugin.storage.archive import Archive
+from memory_plugin.storage.database import Database
+from memory_plugin.storage.embeddings import Embeddings
+from memory_plugin.storage.indexer import Indexer
+from memory_plugin.storage.leadership import Leadership
+from memory_plugin.storage.library import Library
+from memory_plugin.storage.working_memory import WorkingMemory
+
+_LEADER_PATIENCE = 300  # seconds
+
+
+class Store:
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+        self.settings, self.clock = settings, clock
+        self.db = Database(settings, clock)
+        self.embeddings = Embeddings(settings.embedder)
+        self.leadership = Leadership(settings, self.db)
+        self.working_memory = WorkingMemory(settings.working_memory_mb << 20)
+        self.indexer = Indexer(self.db, self.embeddings, self.leadership)
+        self.archive = Archive(settings, self.db, self.leadership)
+        self.library = Library(self.db, self.working_memory, self.indexer, self.archive)
+        self.written = asyncio.Event()  # wakes the background work sooner than its next look would
+
+    def reader(self, agent: str, identity: PlatformIdentity) -> Reader:
+        """This person, in this chat."""
+        linked = self.settings.agents_linked_to(agent)
+        return Reader(agent, identity.chat, identity.person, linked, self.settings.share_by_default)
+
+    async def purge(self) -> None:
+        """Finish every erasure that was begun: when this returns, no file holds a doomed item's bytes."""
+        while await self.db.write(removal.purge):
+            pass
+        self.working_memory.clear()
+        if await self.db.read(state.get, contents.COMPACTING):
+            await self.db.bare(contents.compact)
+            await self.db.write(state.put, contents.COMPACTING, None)
+        await self.db.empty_log()
+        deadline = time.monotonic() + _LEADER_PATIENCE
+        while await self.archive.has_stale():
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    "The text is erased, but the process that holds Chroma has not dropped its vectors yet."
+                )
+            if not await self.archive.step(add=False):
+                await asyncio.sleep(0.05)
+
+    async def compact(self) -> None:
+        """Give back the space of erased items, once it is much."""
+        if await self.db.read(contents.is_wasteful):
+            await self.db.write(contents.drop_erased)
+        await self.purge()
+
+    async def close(self) -> None:
+        try:
+            await self.archive.close()
+            await self.embeddings.settle()
+            await self.leadership.give_up()
+        finally:
+            await self.db.close()
+            self.working_memory.clear()
+            self.indexer.reset()
+            self.written = asyncio.Event()
