@@ -1,1 +1,6 @@
-"""From a query to a context: candidates, ranking and formatting."""
+"""Finds what matters for a query, and writes it out for a prompt."""
+
+from memory_plugin.recall.recaller import Recaller
+from memory_plugin.recall.results import Hit, MemoryContext, Quote
+
+__all__ = ["Hit", "MemoryContext", "Quote", "Recaller"]

@@ -1,0 +1,98 @@
+"""Chooses what goes under each heading of a context, and how the budget is shared."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from memory_plugin.identity import PlatformIdentity, dm_key
+from memory_plugin.items import SPOKEN, Item, Kind
+from memory_plugin.recall.lines import Labels, safe_name
+from memory_plugin.recall.page import Page
+from memory_plugin.recall.results import Quote
+from memory_plugin.recall.standing import Standing
+from memory_plugin.settings import Persona
+from memory_plugin.storage.pool import Pool
+
+# What changes least comes first, so that a provider can cache the start of the prompt.
+HEADINGS = (
+    PERSONA := "## Your Persona",
+    SPEAKER := "## About the Speaker",
+    SHARED := "## Speaker's Personal Context (shareable)",
+    GROUP := "## About the Group",
+    PEOPLE := "## People Involved",
+    KNOWLEDGE := "## Reference Knowledge",
+    GROUP_KNOWLEDGE := "## Group Knowledge",
+    MEMORIES := "## Memories",
+    SUMMARIES := "## Conversation Summaries",
+    EARLIER := "## Relevant Earlier Messages",
+    RECENT := "## Recent Messages",
+    REPLIED_TO := "## Message Being Replied To",
+    QUOTED := "## Quoted Message",
+    FORWARDED := "## Forwarded Message",
+)
+_QUOTE_HEADINGS = {"reply": REPLIED_TO, "quote": QUOTED, "forward": FORWARDED}
+_FACTS, _SHARED_ITEMS = 8, 5
+_BUDGET_PER_MESSAGE = 300  # so 20 earlier messages at most by default, however short they are
+
+
+class Composer:
+    """Each step takes a share of the room that the steps before it left."""
+
+    def __init__(self, pool: Pool, identity: PlatformIdentity, query: str, budget: int) -> None:
+        self.page = Page(HEADINGS, budget, Labels(pool, identity), query)
+        self.recalled: list[int] = []
+        self._identity, self._budget = identity, budget
+
+    def add_persona(self, persona: Persona | None) -> None:
+        if persona:
+            traits = [("- Role: ", persona.role), ("- Tone: ", persona.tone)]
+            traits.append(("- Expertise: ", ", ".join(persona.expertise)))
+            traits += [("- Restriction: ", each) for each in persona.restrictions]
+            self.page.write(0.5, PERSONA, [(label, text) for label, text in traits if text])
+
+    def add_standing(self, standing: Standing, involved: Sequence[str]) -> None:
+        page, speaker = self.page, self._identity.person
+        page.fill(0.12, _under(SPEAKER, standing.profiles(speaker)))
+        self.recalled += page.fill(0.14, _under(SPEAKER, standing.facts(speaker)), _FACTS)
+        if self._identity.is_group:
+            self.recalled += page.fill(0.14, _under(SHARED, standing.shared_items()), _SHARED_ITEMS)
+            page.fill(0.1, _under(GROUP, standing.profiles(None)))
+            page.fill(0.15, _under(PEOPLE, chain.from_iterable(map(standing.profiles, involved))))
+        page.fill(0.25, _under(SUMMARIES, standing.summaries()))
+
+    def add_quote(self, quote: Quote | None) -> None:
+        if quote and quote.text:
+            label = f"- {safe_name(quote.author or '') or 'Someone'}: "
+            self.page.write(0.3, _QUOTE_HEADINGS[quote.kind], [(label, quote.text)])
+
+    def add_memories(self, found: Iterable[Item], most: int) -> None:
+        entries = ((heading_for(item, self._identity), item) for item in found)
+        self.recalled += self.page.fill(0.5, entries, most)
+
+    def add_messages(self, found: Iterator[Item], recent: Sequence[Item]) -> None:
+        """The best match comes before all, then the window; what matches leave over goes to the window."""
+        page, in_window = self.page, {item.id for item in recent}
+        entries = ((RECENT if item.id in in_window else EARLIER, item) for item in found)
+        self.recalled += page.fill(1, islice(entries, 1))
+        page.fill(0.4, _under(RECENT, recent))
+        self.recalled += page.fill(1, entries, max(self._budget // _BUDGET_PER_MESSAGE, 5))
+        page.fill(1, _under(RECENT, recent))
+
+
+def heading_for(item: Item, identity: PlatformIdentity) -> str:
+    if item.kind in SPOKEN:
+        return EARLIER
+    if item.kind is Kind.KNOWLEDGE:
+        return KNOWLEDGE
+    if identity.is_group and item.home == dm_key(identity.person):
+        return SHARED
+    if item.kind is Kind.SUMMARY:
+        return SUMMARIES
+    if item.kind is Kind.GROUP_PROFILE:
+        return GROUP
+    if item.kind in (Kind.USER_PROFILE, Kind.MEMBER_PROFILE):
+        return SPEAKER if item.subject == identity.person else PEOPLE
+    return GROUP_KNOWLEDGE if identity.is_group else MEMORIES
+
+
+def _under(heading: str, items: Iterable[Item]) -> Iterator[tuple[str, Item]]:
+    return ((heading, item) for item in items)

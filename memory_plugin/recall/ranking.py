@@ -1,0 +1,123 @@
+"""From signals to hits: score, leave out the irrelevant, keep the clear matches, drop repeats."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from memory_plugin.items import Kind
+from memory_plugin.recall.duplicates import distinct
+from memory_plugin.recall.results import Hit
+from memory_plugin.recall.signals import Signals
+from memory_plugin.recall.timeline import Indices, Mask, of_kind
+from memory_plugin.recall.weights import WEIGHTS
+
+_ENOUGH_COVERAGE = 0.2
+_RARE = 0.005  # the share of a chat's items that may hold a word which is evidence by itself
+_CLEAR_LEAD = 0.03  # in similarity, over the fifth best
+_SAFE_RANK = 4  # where a clear best match of one kind stands at worst
+_LEADERS = 3
+_LINK_COST = 1.5  # how far below a leading hit its replies and its topic's other memories stand
+
+
+class Ranking:
+    """The relevant rows of a pool, best first."""
+
+    def __init__(self, signals: Signals, weights: Mapping[str, float] = WEIGHTS) -> None:
+        self.pool, self.query = signals.pool, signals.query
+        self._signals, self._line = signals, signals.line
+        self._weights = np.array([weights.get(name, 0) for name in signals.values], np.float32)
+        self._values = np.array(list(signals.values.values()), np.float32)
+        self._scores = self._weights @ self._values
+        self._lifts: dict[int, str] = {}
+        self._relevant = self._near_evidence()
+        self._order = self._sorted()
+        if len(self._order):
+            self._bring_linked()
+            self._keep_clear_matches()
+        if not self._line.spoken[-1]:
+            self._relevant &= ~of_kind(self.pool.kinds, Kind.TOPIC)[self._line.rows]
+        if self._lifts or not self._line.spoken[-1]:
+            self._order = self._sorted()
+
+    @property
+    def rows(self) -> Indices:
+        return self._line.rows[self._order]
+
+    def hits(self, among: Mask | None = None) -> Iterator[Hit]:
+        """Decoded one by one, as they are asked for. `among` marks rows of the pool."""
+        rows = self.rows if among is None else self.rows[among[self.rows]]
+        for ranked, shown in distinct(self.pool, rows, prefer_newest=not self.query.periods):
+            place = int(self._line.places[ranked])
+            yield Hit(self.pool.item(shown), float(self._scores[place]), partial(self._parts, place))
+
+    def _parts(self, place: int) -> dict[str, float]:
+        added = (self._weights * self._values[:, place]).tolist()
+        parts = {name: part for name, part in zip(self._signals.values, added, strict=True) if part}
+        if place in self._lifts:
+            parts[self._lifts[place]] = float(self._scores[place]) - sum(added)
+        return parts
+
+    def _sorted(self) -> Indices:
+        places = np.flatnonzero(self._relevant)
+        return places[(-self._scores[places]).argsort()]
+
+    def _near_evidence(self) -> Mask:
+        """Scores only order items. This decides whether any is worth showing."""
+        signals, line, matches = self._signals, self._line, self._signals.matches
+        # The more items there are, the closer the nearest one comes by chance.
+        evident = signals.similarity >= 0.16 + 0.022 * math.log(matches.total + 1)
+        evident |= signals.coverage >= _ENOUGH_COVERAGE
+        rare = matches.holders <= max(matches.total * _RARE, 2)
+        evident |= matches.holds[rare].any(axis=0)
+        if "date" in signals.values:
+            evident |= signals.values["date"] > 0.9
+        if matches.speakers and np.count_nonzero(~matches.is_name) <= 1:  # "what did Ann say?"
+            evident |= matches.speakers[0] | matches.holds[matches.is_name][0]
+        near = evident.copy()
+        for _ in range(3):
+            near[1:] |= near[:-1] & line.continues[1:]
+        for _ in range(2):
+            near[:-1] |= near[1:] & line.continues[1:]
+        return near
+
+    def _bring_linked(self) -> None:
+        """A reply may come long after its question, and a topic's memories months apart."""
+        pool, line = self.pool, self._line
+        topics = [] if line.spoken[-1] else np.flatnonzero(of_kind(pool.kinds, Kind.TOPIC)).tolist()
+        for place in self._order[:_LEADERS].tolist():
+            row = line.rows[place]
+            if line.spoken[place]:
+                linked, why = (
+                    (pool.parent_ids == pool.ids[row]) | (pool.ids == pool.parent_ids[row]),
+                    "reply_link",
+                )
+            else:
+                members = (pool.item(topic).details.get("members", ()) for topic in topics)
+                related = [
+                    ids
+                    for topic, ids in zip(topics, members, strict=True)
+                    if topic == row or pool.ids[row] in ids
+                ]
+                linked, why = np.isin(pool.ids, [each for ids in related for each in ids]), "topic"
+            for other in line.places[linked][-_LEADERS:].tolist():
+                if other >= 0:
+                    self._lift(other, self._scores[place] - _LINK_COST, why)
+
+    def _keep_clear_matches(self) -> None:
+        """Many middling matches of one kind must not bury the one good match of the other."""
+        signals = self._signals
+        if len(self._order) <= _SAFE_RANK:
+            return
+        safe = self._scores[self._order[_SAFE_RANK - 1]] + 1e-3
+        for values, why in ((signals.similarity, "best_meaning"), (signals.words, "best_words")):
+            best = int(values.argmax())
+            if self._relevant[best] and np.count_nonzero(values > values[best] - _CLEAR_LEAD) <= _SAFE_RANK:
+                self._lift(best, safe, why)
+
+    def _lift(self, place: int, score: float, why: str) -> None:
+        if score > self._scores[place] or not self._relevant[place]:
+            self._scores[place] = max(score, self._scores[place])
+            self._relevant[place] = True
+            self._lifts[place] = why

@@ -1,0 +1,154 @@
+"""The signals that ranking weighs, each a number for every place of a timeline.
+
+All are bounded, or scaled to the query's best match, so that no kind of evidence drowns the others as a
+chat grows.
+"""
+
+import math
+
+import numpy as np
+
+from memory_plugin.items import START_USEFULNESS, Kind
+from memory_plugin.recall.matching import Matches
+from memory_plugin.recall.periods import DAY
+from memory_plugin.recall.query import Query
+from memory_plugin.recall.timeline import Floats, Mask, Timeline, of_kind
+from memory_plugin.storage.pool import Pool
+from memory_plugin.storage.words import ASKS, HAS_NUMBER, TELLS_TIME
+
+_USUAL_SIMILARITY, _USUAL_SPREAD, _USUAL_WEIGHT = 0.1, 0.1, 8  # assumed until a chat's own messages tell
+_VOICE_SAMPLE = 48
+_RECENT_MESSAGES = 50
+
+
+class Signals:
+    """`values` leaves out the signals that do not apply to this query."""
+
+    def __init__(self, pool: Pool, line: Timeline, query: Query, unrelated: float) -> None:
+        """`unrelated` is the cosine that this embedder gives texts with nothing in common."""
+        self.pool, self.line, self.query = pool, line, query
+        self.matches = Matches(pool, line, query)
+        self.values: dict[str, Floats | Mask] = {}
+        self._sizes = pool.sizes[line.rows]
+        self._relative_size = (self._sizes + 1) / (self._sizes.sum() / line.size + 1)
+        self._traits = pool.traits[line.rows]
+
+        cosines = pool.cosines(pool.query_vector)[line.rows]
+        self.compared: Mask = cosines != 0  # both sides have a vector
+        self.similarity: Floats = (cosines - unrelated) / (1 - unrelated) * self.compared
+        self.words, words_nearby = self._by_words()
+        self.meaning = self._by_meaning(unrelated)
+        self._by_people()
+        self._by_time()
+        self._by_conversation(self.meaning + self.words + words_nearby)
+        self._by_item()
+
+    def _by_words(self) -> tuple[Floats, Floats]:
+        line, matches = self.line, self.matches
+        present = np.flatnonzero(matches.rarity * matches.holders)
+        if not len(present):
+            self.coverage: Floats = np.zeros(line.size)
+            return self.coverage, self.coverage
+        holds, rarity = matches.holds[present], matches.rarity[present]
+        shares = rarity / (rarity.sum() + 2)
+        held = rarity @ holds
+        self.coverage = held / matches.rarity.sum()  # words that the chat has never seen count here
+        words = held / (0.6 + 0.4 * self._relative_size)
+        words /= words.max() + 1e-9
+        nearby = shares @ line.spread(*np.divmod(np.flatnonzero(holds), line.size), len(present))
+        in_sitting = np.logical_or.reduceat(holds, line.starts, axis=1)
+        self.values |= {
+            "words": words,
+            "words_alone": words * ~self.compared,
+            "all_words": self.coverage > 0.99,
+            "phrase": np.sqrt(matches.phrases),
+            "words_nearby": nearby,
+            "sitting_words": (shares @ in_sitting)[line.sittings],
+            "sitting_best_words": line.best_in_sitting(words),
+        }
+        return words, nearby
+
+    def _by_meaning(self, unrelated: float) -> Floats:
+        pool, line = self.pool, self.line
+        if pool.query_vector is None or not self.compared.any():
+            return np.zeros(line.size)
+        similarity = self.similarity
+        if self.matches.speakers:
+            # A name makes a query resemble all that its bearer ever said. Take that likeness out.
+            vector = pool.query_vector
+            for theirs in self.matches.speakers[:3]:
+                rows = line.rows[theirs & self.compared]
+                if len(rows) > _USUAL_WEIGHT:
+                    voice = pool.direction(rows[:: len(rows) // _VOICE_SAMPLE + 1])
+                    vector = vector - voice * (voice @ vector)
+            if vector is not pool.query_vector:
+                similarity = pool.cosines(vector)[line.rows] / (1 - unrelated)
+        meaning = self._standing_out(similarity)
+        self.values |= {
+            "similarity": self.similarity,
+            "meaning": meaning,
+            "sitting_meaning": line.best_in_sitting(meaning),
+        }
+        return meaning
+
+    def _standing_out(self, similarity: Floats) -> Floats:
+        """How far each is above the chat's usual, in threes of standard deviations."""
+        sample = similarity[self.compared & self.line.working]
+        count = len(sample) + _USUAL_WEIGHT
+        mean = (float(sample.sum()) + _USUAL_SIMILARITY * _USUAL_WEIGHT) / count
+        sample = sample - mean
+        spread = math.sqrt((float(sample @ sample) + _USUAL_SPREAD**2 * _USUAL_WEIGHT) / count)
+        return (similarity - mean) / (3 * spread) * self.compared
+
+    def _by_people(self) -> None:
+        line, matches = self.line, self.matches
+        if matches.own is not None:
+            self.values["own"] = matches.own
+        if matches.speakers:
+            involved = matches.holds[matches.is_name] | matches.speakers
+            each = np.full(len(involved), 1 / len(involved))
+            spread = line.spread(*np.divmod(np.flatnonzero(involved), line.size), len(involved))
+            self.values |= {
+                "named_speaker": matches.speakers[0],
+                "named_nearby": each @ spread,
+                "named_in_sitting": (each @ np.logical_or.reduceat(involved, line.starts, axis=1))[
+                    line.sittings
+                ],
+            }
+
+    def _by_time(self) -> None:
+        line, query = self.line, self.query
+        if query.periods:
+            starts, ends = np.array(query.periods).T[:, :, None]
+            # People tell of a day in the week after it, and less often just before.
+            late, early = (line.times - ends) / (7 * DAY), (starts - line.times) / (2 * DAY)
+            self.values["date"] = np.exp(-np.maximum(np.maximum(late, early), 0).min(axis=0))
+        if query.asks_when:
+            self.values["tells_when"] = self._traits & TELLS_TIME != 0
+        newer = np.empty(line.size)
+        newer[line.times.argsort(kind="stable")] = np.arange(line.size - 1, -1, -1)
+        self.values["recent"] = recent = np.exp(newer / -_RECENT_MESSAGES)
+        if query.asks_now:
+            self.values["latest"] = recent
+
+    def _by_conversation(self, match: Floats) -> None:
+        line, asks = self.line, self._traits & ASKS != 0
+        leading = np.exp(2 * (match - match.max()))
+        after = line.previous(leading)
+        self.values |= {
+            "question": asks,
+            "answer": line.previous(asks * self.meaning),
+            "follows_match": after + line.previous(after + line.previous(after) / 2),
+            "opens_sitting": np.exp(line.since_opening() / -3),
+        }
+
+    def _by_item(self) -> None:
+        pool, line = self.pool, self.line
+        self.values |= {
+            "length": np.log(np.minimum(self._relative_size, 4)) * line.spoken,
+            "number": self._traits & HAS_NUMBER != 0,
+            "usefulness": pool.usefulness[line.rows] / START_USEFULNESS - 1,
+            "bot_reply": of_kind(pool.kinds, Kind.REPLY)[line.rows],
+        }
+        if not line.spoken[-1]:
+            self.values |= {"learnt": ~line.spoken, "superseded": pool.superseded_at[line.rows] > 0}

@@ -1,0 +1,79 @@
+"""A pool's rows as conversations: who follows whom, and where one sitting ends."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_plugin.items import Kind
+from memory_plugin.storage.pool import Pool
+from memory_plugin.storage.shelf import label_code
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+_PAUSE = 20 * 60  # seconds of silence that end a sitting
+_NEAR_POSITIONS = 3
+_STEPS = np.arange(-4, 5)
+_FADE = np.where(_STEPS < 0, 0.7, 0.8) ** np.abs(_STEPS)  # an answer follows its subject more often than not
+
+
+def of_kind(kinds: NDArray[np.int64], *wanted: Kind) -> Mask:
+    found: Mask = kinds == label_code(wanted[0].value)
+    for kind in wanted[1:]:
+        found |= kinds == label_code(kind.value)
+    return found
+
+
+class Timeline:
+    """The messages of each chat and thread in order, then the learnt items, each a sitting of its own.
+
+    An index into this order is a place; `rows` gives the pool's row at each place.
+    """
+
+    def __init__(self, pool: Pool, leave_out: int | None = None) -> None:
+        spoken = of_kind(pool.kinds, Kind.MESSAGE, Kind.REPLY)
+        strands = pool.threads ^ pool.chat_ids.astype(np.int64)
+        rows = np.lexsort((strands, ~spoken))
+        self.rows: Indices = rows if leave_out is None else rows[rows != leave_out]
+        self.size = len(self.rows)
+        self.spoken: Mask = spoken[self.rows]
+        self.working: Mask = pool.working[self.rows]
+        self.times: Floats = pool.times[self.rows]
+        self.places: Indices = np.full(len(pool), -1)  # of each row
+        self.places[self.rows] = np.arange(self.size)
+
+        strands, positions = strands[self.rows], pool.positions[self.rows]
+        paused = (self.times[1:] - self.times[:-1] > _PAUSE) | (strands[1:] != strands[:-1])
+        # Long-term candidates come in scraps, with unseen messages between them.
+        joined = self.working[:-1] | (np.abs(positions[1:] - positions[:-1]) <= _NEAR_POSITIONS)
+        self.continues: Mask = np.zeros(self.size, np.bool_)  # in the sitting of the place before
+        self.continues[1:] = joined & ~paused & self.spoken[1:]
+        self.starts: Indices = np.flatnonzero(~self.continues)
+        self.sittings: Indices = np.cumsum(~self.continues) - 1
+        truly_opens = self.spoken.copy()
+        truly_opens[1:] &= joined
+        truly_opens[:1] &= self.working[:1]
+        self._opened_at = np.where(truly_opens[self.starts], self.starts, -100)
+
+    def since_opening(self) -> Indices:
+        """How many messages of its sitting came before each."""
+        return np.arange(self.size) - self._opened_at[self.sittings]
+
+    def best_in_sitting(self, values: Floats) -> Floats:
+        return np.maximum.reduceat(values, self.starts)[self.sittings]
+
+    def previous(self, values: Floats) -> Floats:
+        """Each place gets the value of the message before it in its sitting."""
+        shifted = np.zeros_like(values)
+        np.multiply(values[:-1], self.continues[1:], out=shifted[1:])
+        return shifted
+
+    def spread(self, lines: Indices, places: Indices, count: int) -> Floats:
+        """`count` lines that are 1 at their given places and fade over the four messages on each side."""
+        around = np.minimum(np.maximum(places[:, None] + _STEPS, 0), self.size - 1)
+        strength = _FADE * (self.sittings[around] == self.sittings[places, None])
+        spread = np.zeros(count * self.size)
+        np.maximum.at(spread, (around + lines[:, None] * self.size).ravel(), strength.ravel())
+        return spread.reshape(count, self.size)
