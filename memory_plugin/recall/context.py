@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from memory_plugin.identity import PlatformIdentity, dm_key
+from memory_plugin.identity import dm_key
 from memory_plugin.items import SPOKEN, Item, Kind
+from memory_plugin.privacy import Reader
 from memory_plugin.recall.lines import Labels, safe_name
 from memory_plugin.recall.page import Page
 from memory_plugin.recall.results import Quote
 from memory_plugin.recall.standing import Standing
 from memory_plugin.settings import Persona
-from memory_plugin.storage.pool import Pool
 
 # What changes least comes first, so that a provider can cache the start of the prompt.
 HEADINGS = (
@@ -37,10 +37,10 @@ _BUDGET_PER_MESSAGE = 300  # so 20 earlier messages at most by default, however 
 class Composer:
     """Each step takes a share of the room that the steps before it left."""
 
-    def __init__(self, pool: Pool, identity: PlatformIdentity, query: str, budget: int) -> None:
-        self.page = Page(HEADINGS, budget, Labels(pool, identity), query)
+    def __init__(self, labels: Labels, reader: Reader, query: str, budget: int) -> None:
+        self.page = Page(HEADINGS, budget, labels, query)
         self.recalled: list[int] = []
-        self._identity, self._budget = identity, budget
+        self._reader, self._budget = reader, budget
 
     def add_persona(self, persona: Persona | None) -> None:
         if persona:
@@ -50,10 +50,10 @@ class Composer:
             self.page.write(0.5, PERSONA, [(label, text) for label, text in traits if text])
 
     def add_standing(self, standing: Standing, involved: Sequence[str]) -> None:
-        page, speaker = self.page, self._identity.person
+        page, speaker = self.page, self._reader.person
         page.fill(0.12, _under(SPEAKER, standing.profiles(speaker)))
         self.recalled += page.fill(0.14, _under(SPEAKER, standing.facts(speaker)), _FACTS)
-        if self._identity.is_group:
+        if not self._reader.in_own_dm:
             self.recalled += page.fill(0.14, _under(SHARED, standing.shared_items()), _SHARED_ITEMS)
             page.fill(0.1, _under(GROUP, standing.profiles(None)))
             page.fill(0.15, _under(PEOPLE, chain.from_iterable(map(standing.profiles, involved))))
@@ -65,7 +65,7 @@ class Composer:
             self.page.write(0.3, _QUOTE_HEADINGS[quote.kind], [(label, quote.text)])
 
     def add_memories(self, found: Iterable[Item], most: int) -> None:
-        entries = ((heading_for(item, self._identity), item) for item in found)
+        entries = ((heading_for(item, self._reader), item) for item in found)
         self.recalled += self.page.fill(0.5, entries, most)
 
     def add_messages(self, found: Iterator[Item], recent: Sequence[Item]) -> None:
@@ -78,20 +78,20 @@ class Composer:
         page.fill(1, _under(RECENT, recent))
 
 
-def heading_for(item: Item, identity: PlatformIdentity) -> str:
+def heading_for(item: Item, reader: Reader) -> str:
     if item.kind in SPOKEN:
         return EARLIER
     if item.kind is Kind.KNOWLEDGE:
         return KNOWLEDGE
-    if identity.is_group and item.home == dm_key(identity.person):
+    if reader.person and not reader.in_own_dm and item.home == dm_key(reader.person):
         return SHARED
     if item.kind is Kind.SUMMARY:
         return SUMMARIES
     if item.kind is Kind.GROUP_PROFILE:
         return GROUP
     if item.kind in (Kind.USER_PROFILE, Kind.MEMBER_PROFILE):
-        return SPEAKER if item.subject == identity.person else PEOPLE
-    return GROUP_KNOWLEDGE if identity.is_group else MEMORIES
+        return SPEAKER if item.subject == reader.person else PEOPLE
+    return MEMORIES if reader.in_own_dm else GROUP_KNOWLEDGE
 
 
 def _under(heading: str, items: Iterable[Item]) -> Iterator[tuple[str, Item]]:

@@ -3,18 +3,19 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 
-from memory_plugin.identity import PlatformIdentity
 from memory_plugin.items import BOT, SPOKEN, Item
 from memory_plugin.recall.periods import DAY
-from memory_plugin.storage.pool import Pool
+from memory_plugin.storage.reading import Audience
 
 _LINE_BREAKS = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]\s*")
 # Controls, and the marks that reorder or hide text. Joiners stay: emoji and Persian need them.
 _UNSEEN = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
 _HEADING_MARKS = re.compile(r"#{2,}")
+_BRACKETS = str.maketrans("[]", "()")
 _LABEL_MARKS = str.maketrans("[]:#", "()  ")
 _LONGEST_NAME = 64
 _WORD = re.compile(r"\w{3,}|[^\x00-\u0dff\W]{2}")
@@ -50,14 +51,12 @@ def excerpt(text: str, length: int, query: str = "") -> str:
 class Labels:
     """Says who and when, for the lines of one context."""
 
-    def __init__(self, pool: Pool, identity: PlatformIdentity, *, ages: bool = True) -> None:
-        self._pool, self._identity = pool, identity
-        self._today = pool.now // DAY if ages else None
-        self._names = {person: name or username for person, (name, username) in pool.names.items()}
-        if ages and identity.name:
-            self._names[identity.person] = identity.name
-        self._bearers = Counter(map(_likeness, self._names.values()))
-        self._here = identity.chat
+    def __init__(self, names: Mapping[str, str | None], audience: Audience, now: float | None) -> None:
+        """Without `now`, lines give dates and no ages."""
+        self._names, self._audience = names, audience
+        self._today = None if now is None else now // DAY
+        self._bearers = Counter(map(_likeness, names.values()))
+        self._here = audience.here and audience.here.key
 
     def person(self, person: str | None, otherwise: str | None = None) -> str:
         """Their latest name, with their id where someone else goes by it too."""
@@ -67,7 +66,7 @@ class Labels:
         shown = safe_name(name or "")
         if shown and self._bearers[_likeness(name)] < 2:
             return shown
-        return f"{shown} [{safe_name(person)}]".lstrip() if person else shown
+        return f"{shown} [{safe_text(person).translate(_BRACKETS)}]".lstrip() if person else shown
 
     def of(self, item: Item) -> str:
         """All of an item's line that comes before its text."""
@@ -87,7 +86,7 @@ class Labels:
         return when if self._today is None else f"{when}, {_age(int(self._today - at.timestamp() // DAY))}"
 
     def _group_title(self, item: Item) -> str | None:
-        chat = self._pool.audience.chats[item.chat_id]
+        chat = self._audience.chats[item.chat_id]
         return safe_name(chat.title or "a group") if chat.place == "group" else None
 
 

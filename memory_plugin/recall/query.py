@@ -24,6 +24,7 @@ _POINTS_BACK = {
 @dataclass(frozen=True, slots=True)
 class Query:
     text: str
+    now: float
     words: list[tuple[int, ...]]  # the possible terms of each
     periods: list[Period]
     asks_when: bool
@@ -37,6 +38,7 @@ class Query:
         plain = _WORD.findall(lower)
         return cls(
             text,
+            now,
             terms_by_word(text),
             periods(lower, moment(now)),
             asks_when=not _WHEN.isdisjoint(plain[:3]) or _HOW_LONG.search(lower) is not None,

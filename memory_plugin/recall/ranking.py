@@ -41,13 +41,10 @@ class Ranking:
         if self._lifts or not self._line.spoken[-1]:
             self._order = self._sorted()
 
-    @property
-    def rows(self) -> Indices:
-        return self._line.rows[self._order]
-
-    def hits(self, among: Mask | None = None) -> Iterator[Hit]:
-        """Decoded one by one, as they are asked for. `among` marks rows of the pool."""
-        rows = self.rows if among is None else self.rows[among[self.rows]]
+    def hits(self, *, spoken: bool | None = None) -> Iterator[Hit]:
+        """Messages, learnt items or both, decoded one by one as they are asked for."""
+        order = self._order if spoken is None else self._order[self._line.spoken[self._order] == spoken]
+        rows = self._line.rows[order]
         for ranked, shown in distinct(self.pool, rows, prefer_newest=not self.query.periods):
             place = int(self._line.places[ranked])
             yield Hit(self.pool.item(shown), float(self._scores[place]), partial(self._parts, place))

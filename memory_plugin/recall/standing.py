@@ -39,20 +39,28 @@ class Standing:
         if len(pool.audience.grants) > 1:
             self._window = self._window[np.lexsort((-pool.ids[self._window], -pool.times[self._window]))]
 
-    def current_row(self, query: str, message_id: str | None) -> int | None:
-        """The message being answered, which is recorded before its context is asked for."""
-        newest = self._window[:_CURRENT_AMONG]
-        theirs = newest[self._pool.authors[newest] == label_code(self._identity.person)].tolist()
+    @property
+    def hid_earlier(self) -> bool:
+        """Whether the limit for late joiners is in force, and has something to hide."""
+        audience = self._pool.audience
+        if audience.here is None or all(grant.since is None for grant in audience.grants):
+            return False
+        return bool(self._pool.positions[self._here].min(initial=audience.here.length) > 0)
+
+    def current_id(self, query: str, message_id: str | None) -> int | None:
+        """The item of the message being answered, which is recorded before its context is asked for."""
+        pool, newest = self._pool, self._window[:_CURRENT_AMONG]
+        theirs = newest[pool.authors[newest] == label_code(self._identity.person)].tolist()
         if message_id is None:
-            return next(
-                (row for row in theirs[:1] if self._pool.item(row).text.strip() == query.strip()), None
-            )
-        return next((row for row in theirs if self._pool.message_id(row) == message_id), None)
+            rows = (row for row in theirs[:1] if pool.item(row).text.strip() == query.strip())
+        else:
+            rows = (row for row in theirs if pool.message_id(row) == message_id)
+        return next((int(pool.ids[row]) for row in rows), None)
 
     def recent(self, most: int, besides: int | None) -> list[Item]:
         """Newest first."""
-        rows = [row for row in self._window[: most + 1].tolist() if row != besides]
-        return [self._pool.item(row) for row in rows[:most]]
+        rows = self._window[: most + 1]
+        return [self._pool.item(row) for row in rows[self._pool.ids[rows] != (besides or 0)][:most].tolist()]
 
     def profiles(self, person: str | None) -> Iterator[Item]:
         """A person's, or with None the group's."""
@@ -60,7 +68,7 @@ class Standing:
         about = self._pool.subjects == label_code(person)
         return map(_with_details, self._best(of_kind(self._pool.kinds, *kinds) & about & self._here))
 
-    def facts(self, person: str) -> Iterator[Item]:
+    def facts(self, person: str | None) -> Iterator[Item]:
         theirs = of_kind(self._pool.kinds, Kind.FACT) & (self._pool.subjects == label_code(person))
         return self._best(theirs & ~self.shared())
 

@@ -32,11 +32,11 @@ class Timeline:
     An index into this order is a place; `rows` gives the pool's row at each place.
     """
 
-    def __init__(self, pool: Pool, leave_out: int | None = None) -> None:
+    def __init__(self, pool: Pool, leave_out_id: int | None = None) -> None:
         spoken = of_kind(pool.kinds, Kind.MESSAGE, Kind.REPLY)
         strands = pool.threads ^ pool.chat_ids.astype(np.int64)
         rows = np.lexsort((strands, ~spoken))
-        self.rows: Indices = rows if leave_out is None else rows[rows != leave_out]
+        self.rows: Indices = rows if leave_out_id is None else rows[pool.ids[rows] != leave_out_id]
         self.size = len(self.rows)
         self.spoken: Mask = spoken[self.rows]
         self.working: Mask = pool.working[self.rows]

@@ -1,0 +1,75 @@
+"""How a reply went, credited to the items that it used. Each function is one write transaction."""
+
+import re
+from collections.abc import Sequence
+
+from memory_plugin.errors import InputError
+from memory_plugin.items import SPOKEN, Item, Kind
+from memory_plugin.privacy import Reader
+from memory_plugin.storage import chats, reading, votes
+from memory_plugin.storage.reading import Audience
+from memory_plugin.storage.schema import items
+from memory_plugin.storage.session import Transaction
+
+WENT_WELL, WENT_BADLY = 0.5, -0.3
+RATINGS = {5: 2.0, 4: 1.0, 3: 0.0, 2: -0.5, 1: -1.5}
+_PLEASED = frozenset("👍❤🔥🥰👏😁🎉🤩🙏👌😍💯🏆🤝🤗🫡😘🆒😎⚡✅⭐🙌😊💪")
+_DISPLEASED = frozenset("👎💩🤮🤬😡🤡🖕🥱🤨💔❌😠🙄")
+_SHORTCODES = {"+1": "👍", "thumbsup": "👍", "heart": "❤", "fire": "🔥", "-1": "👎", "thumbsdown": "👎"}
+_SHORTCODE = re.compile(r":([\w+-]+):")
+
+
+def react(tx: Transaction, reader: Reader, message_id: str, emojis: Sequence[str]) -> int:
+    signs = _SHORTCODE.sub(lambda code: _SHORTCODES.get(code[1], ""), "".join(emojis))
+    mood = bool(_PLEASED.intersection(signs)) - bool(_DISPLEASED.intersection(signs))
+    audience = reading.audience(tx, reader)
+    value = {1: WENT_WELL, 0: 0, -1: WENT_BADLY}[mood]
+    return _vote(tx, reader, audience, _used_by(tx, audience, message_id), "reaction", value)
+
+
+def report(tx: Transaction, reader: Reader, item_ids: Sequence[int], success: bool) -> int:
+    audience = reading.audience(tx, reader)
+    used = reading.by_ids(tx, audience.grants, item_ids)
+    return _vote(tx, reader, audience, used, "outcome", WENT_WELL if success else WENT_BADLY)
+
+
+def rate(tx: Transaction, reader: Reader, rating: int, message_id: str | None, item_id: int | None) -> int:
+    if isinstance(rating, bool) or rating not in RATINGS:
+        raise InputError("rating must be a whole number from 1 to 5")
+    audience = reading.audience(tx, reader)
+    if message_id is not None and item_id is None:
+        rated = _used_by(tx, audience, message_id)
+    elif message_id is not None or item_id is None:
+        raise InputError("a rating needs either the message_id of a bot's reply or an item_id")
+    elif not (rated := reading.by_ids(tx, audience.grants, [item_id])):
+        raise InputError("there is no item with this item_id that this person may see in this chat")
+    return _vote(tx, reader, audience, rated, "rating", RATINGS[rating])
+
+
+def judged_by_outcome(shown: Sequence[Item], recalled_ids: Sequence[int]) -> list[int]:
+    """That a handler returned says too little about each of twenty messages, so only learnt items count."""
+    return [item.id for item in shown if item.kind not in SPOKEN and item.id in recalled_ids]
+
+
+def _used_by(tx: Transaction, audience: Audience, message_id: str) -> list[Item]:
+    if audience.here is None:
+        return []
+    is_the_reply = (
+        items.c.chat_id == audience.here.id,
+        items.c.key == message_id,
+        items.c.kind == Kind.REPLY.value,
+    )
+    replies = reading.find(tx, audience.grants, *is_the_reply)
+    recalled = [each for reply in replies for each in reply.details.get("recalled", ())]
+    return reading.by_ids(tx, audience.grants, recalled)
+
+
+def _vote(
+    tx: Transaction, reader: Reader, audience: Audience, rated: list[Item], way: str, value: float
+) -> int:
+    if not rated or reader.person is None:
+        return 0
+    member = audience.here and chats.member(tx, audience.here.id, reader.person)
+    if member and member.consent is not None and not member.consent:  # a vote is a record of them
+        return 0
+    return votes.cast(tx, rated, reader.person, way, value)
