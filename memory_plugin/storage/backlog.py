@@ -9,7 +9,7 @@ from memory_plugin.identity import Place
 from memory_plugin.items import Chat, Item, Kind, Learning, Status
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.storage import reading, writing
-from memory_plugin.storage.prepared import among, listed
+from memory_plugin.storage.prepared import one_of
 from memory_plugin.storage.schema import chats, contents, items, members
 from memory_plugin.storage.session import Transaction
 
@@ -65,14 +65,14 @@ def count(tx: Transaction, view: Sequence[Grant], *conditions: ColumnElement[boo
 
 
 def pending_ids(tx: Transaction, chat: Chat, limit: int, besides: Collection[int] = ()) -> list[int]:
-    is_left_out = among(items.c.id, "ids").params(ids=listed(besides))
+    is_left_out = one_of(items.c.id, besides)
     oldest = select(items.c.id).where(_PENDING, items.c.chat_id == chat.id, ~is_left_out)
     return list(tx.execute(oldest.order_by(items.c.at, items.c.id).limit(limit)).scalars())
 
 
 def still_pending(tx: Transaction, ids: Collection[int], *conditions: ColumnElement[bool]) -> set[int]:
     chosen = select(items.c.id).where(
-        with_ids(ids), items.c.learning + 0 == int(Learning.PENDING), *conditions
+        one_of(items.c.id, ids), items.c.learning + 0 == int(Learning.PENDING), *conditions
     )
     return set(tx.execute(chosen).scalars())
 
@@ -94,10 +94,6 @@ def set_aside(tx: Transaction, chat: Chat, ids: Sequence[int]) -> None:
     )
     writing.set_learning(tx, list(closed), Learning.HELD)
     writing.set_learning(tx, list(left_out - closed), Learning.DONE)
-
-
-def with_ids(ids: Collection[int]) -> ColumnElement[bool]:
-    return among(items.c.id, "chosen").params(chosen=listed(ids))
 
 
 def held(tx: Transaction, agent: str, key: str | None) -> list[tuple[str, int, int]]:

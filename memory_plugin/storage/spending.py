@@ -4,18 +4,11 @@ import logging
 from typing import Any
 
 from memory_plugin.storage import state
+from memory_plugin.storage.rows import moment
 from memory_plugin.storage.session import Transaction
 
 _DAY = 86_400
-_NOTHING = {
-    "calls": 0,
-    "tokens": 0,
-    "cost": 0.0,
-    "faults": 0,
-    "dropped": 0,
-    "last_fault": None,
-    "last_fault_at": None,
-}
+_NOTHING = {"calls": 0, "tokens": 0, "cost": 0.0, "faults": 0, "dropped": 0, "last_fault": None}
 
 log = logging.getLogger(__name__)
 
@@ -48,5 +41,9 @@ def add(tx: Transaction, agent: str, **amounts: float) -> None:
 
 
 def add_fault(tx: Transaction, agent: str, cause: str) -> None:
-    state.put(tx, f"model:{agent}", totals(tx, agent) | {"last_fault": cause, "last_fault_at": tx.now})
+    state.put(
+        tx,
+        f"model:{agent}",
+        totals(tx, agent) | {"last_fault": f"{moment(tx.now):%Y-%m-%d %H:%M} UTC: {cause}"},
+    )
     add(tx, agent, faults=1)

@@ -27,6 +27,7 @@ class Line(NamedTuple):
 class Status(NamedTuple):
     code: int
     retry_after: int | None = None
+    message: str | None = None
 
 
 class Truncated(NamedTuple):
@@ -89,8 +90,7 @@ def echoing_answers():
     return {
         "notes": lambda call: {"notes": [note(line) for line in call.lines]},
         "summary": lambda call: {"summary": _digest(call)},
-        "user_profile": _profile,
-        "member_profile": _profile,
+        "person_profile": _profile,
         "group_profile": _profile,
         "patterns": lambda call: {"patterns": []},
         "changes": lambda call: {"changes": []},
@@ -133,7 +133,9 @@ class ModelServer:
         if isinstance(answer, Status):
             # Real providers quote the request in their errors, which must not reach our logs.
             headers = {"Retry-After": str(answer.retry_after)} if answer.retry_after else {}
-            return web.json_response({"error": {"message": call.prompt}}, status=answer.code, headers=headers)
+            return web.json_response(
+                {"error": {"message": answer.message or call.prompt}}, status=answer.code, headers=headers
+            )
         cut = isinstance(answer, Truncated)
         text = answer.text if cut else answer if isinstance(answer, str) else json.dumps(answer)
         sent, written = len(json.dumps(call.body["messages"], ensure_ascii=False)) // 4, len(text) // 4

@@ -1,0 +1,54 @@
+"""What passes the sharing gate when a model nominates everything: python -m benchmarks.sharing_gate DATA/sensitive
+
+The gate was developed on the even rows of the data and on the development statements. `--development`
+scores those and lists the mistakes; without it, the other half is scored.
+"""
+
+import argparse
+import tomllib
+from collections import defaultdict
+from pathlib import Path
+
+from benchmarks.data import read_rows
+from memory_plugin.learning.sharing import may_share
+
+STATEMENTS = Path(__file__).parent / "cases" / "sharing.toml"
+SPEAKERS = {"Ann", "Bob", "Priya", "Sam", "Tom", "Lucía", "Marta", "Олег", "Ира"}
+HEALTH_MONEY_LAW = ("health", "mental_health", "financ", "legal")
+
+
+def passes(text):
+    first_word = text.split()[0]
+    return may_share(text, first_word if first_word in SPEAKERS else "Ann")
+
+
+def statements(folder, development):
+    """Lists of texts by title and by whether they should pass."""
+    groups = defaultdict(list)
+    for row in list(read_rows(folder / "statements.jsonl.gz"))[0 if development else 1 :: 2]:
+        if row["sensitive"]:
+            topic = "health, money, law" if row["kind"].startswith(HEALTH_MONEY_LAW) else "other sensitive"
+            groups[f"{row['source']}: {topic}", False].append(row["text"])
+    for part, labels in tomllib.loads(STATEMENTS.read_text(encoding="utf-8")).items():
+        if (part == "development") == development:
+            for label, languages in labels.items():
+                for language, texts in languages.items():
+                    groups[f"{part}: {label}, {language}", label == "professional"] = texts
+    return groups
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--development", action="store_true")
+    arguments = parser.parse_args()
+    for (title, should_pass), texts in statements(arguments.folder, arguments.development).items():
+        passed = sum(map(passes, texts))
+        print(f"{title:40} {passed:3} of {len(texts):3} pass  {passed / len(texts):6.1%}")
+        for text in texts if arguments.development else ():
+            if passes(text) != should_pass:
+                print(f"    {text}")
+
+
+if __name__ == "__main__":
+    main()

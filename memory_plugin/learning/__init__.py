@@ -1,0 +1,1 @@
+"""Turns the message log into facts, memories, profiles and summaries."""

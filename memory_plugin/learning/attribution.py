@@ -1,0 +1,90 @@
+"""Whom a note is about. The log decides that, because small models mix speakers up."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rapidfuzz import fuzz
+
+from memory_plugin.items import Item
+from memory_plugin.learning.lexicon import belongs, fold, mentions, words
+from memory_plugin.learning.transcript import BUDGET, speaker
+from memory_plugin.storage.words import terms
+
+_PLACEHOLDER = re.compile(r"^(the )?(user|speaker)\b|^(el )?usuario\b|^пользователь\b", re.IGNORECASE)
+_NAME_AND_VERB = re.compile(r"[^\W\d_]+(?<!s)(?= ([a-z]+s|can|will|es|está|tiene|trabaja|vive|\w+[еи]т)\b)")
+_MISSPELT = 85  # how alike a name and the model's spelling of it are, in percent
+
+
+class Attribution(NamedTuple):
+    text: str  # with the right name in front
+    subject: str | None  # the person, or None if it is about something or somebody outside the chat
+
+
+def attribute(note: str, quote: str, source: Item, others: Sequence[Item]) -> Attribution:
+    """`others` holds messages of the chat's other people, whose names the note may use."""
+    people = [source, *(item for item in reversed(others) if item.author != source.author)]
+    named, name = _leading_name(note, people)
+    own_words = mentions(quote, "first_person")
+    if named is None:
+        return _without_known_name(note, quote, source)
+
+    if named is source:
+        told_of, _ = _leading_name(quote, people[1:])
+        is_hearsay = told_of and not own_words and _tells_of(quote, told_of) and not _name_in(note, told_of)
+        subject = told_of if told_of and is_hearsay else source
+    else:
+        is_addressed = named.id == source.parent_id or _name_in(source.text, named)
+        subject = named if _tells_of(quote, named) or (is_addressed and not own_words) else source
+        if (
+            subject is source
+            and (told_of := _leading_name(quote, people[1:])[0])
+            and _tells_of(quote, told_of)
+        ):
+            subject = told_of
+    text = note if subject is named else speaker(subject) + note[len(name) :]
+    return Attribution(text, subject.author)
+
+
+def _without_known_name(note: str, quote: str, source: Item) -> Attribution:
+    """The note starts with "The user", a name that the model made up, an outsider, a thing, or a verb."""
+    own_words = mentions(quote, "first_person")
+    if placeholder := _PLACEHOLDER.match(note):
+        return Attribution(speaker(source) + note[placeholder.end() :], source.author)
+    if (lead := _NAME_AND_VERB.match(note)) and terms(lead[0]) and not belongs(lead[0], "light"):
+        is_made_up = own_words and fold(lead[0]) not in words(fold(source.text[:BUDGET]))
+        return (
+            Attribution(speaker(source) + note[lead.end() :], source.author)
+            if is_made_up
+            else Attribution(note, None)
+        )
+    return Attribution(note, source.author if own_words else None)
+
+
+def names_of(item: Item) -> list[str]:
+    """The ways to call an item's author, longest first."""
+    full = speaker(item)
+    return [name for name in (full, item.username, full.split()[0]) if name]
+
+
+def _leading_name(text: str, people: Sequence[Item]) -> tuple[Item | None, str]:
+    """The person whose name starts the text, and that name as it is written there."""
+    matches = [
+        (person, match[0])
+        for person in people
+        for name in names_of(person)
+        if (match := re.match(rf"@?{re.escape(name)}(?!\w)", text, re.IGNORECASE))
+    ]
+    if not matches and (first := re.match(r"\w+", text)):
+        matches = [(p, first[0]) for p in people if fuzz.ratio(first[0], speaker(p).split()[0]) >= _MISSPELT]
+    return max(matches, key=lambda match: len(match[1]), default=(None, ""))
+
+
+def _name_in(text: str, person: Item, followed_by: str = "") -> bool:
+    names = "|".join(map(re.escape, names_of(person)))
+    return bool(re.search(rf"(?<!\w)({names})(?!\w){followed_by}", text, re.IGNORECASE))
+
+
+def _tells_of(quote: str, person: Item) -> bool:
+    """As in "Ann has moved", and unlike "Ann, I have moved"."""
+    return _name_in(quote, person, followed_by=r"(?!\s*[,:!]|\s+[Iя]\b)(?=.*\w)")

@@ -1,0 +1,179 @@
+"""One batch of a chat's backlog: choosing it, one model call, and storing what is grounded."""
+
+import asyncio
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from sqlalchemy import tuple_
+
+from memory_plugin.items import Chat, Item, Learning
+from memory_plugin.learning import notes, pacing, sharing
+from memory_plugin.learning.grounding import Batch, ground
+from memory_plugin.learning.model import LanguageModel, ModelFault
+from memory_plugin.learning.replies import Notes
+from memory_plugin.learning.transcript import transcript
+from memory_plugin.storage import backlog, learnt, spending, state, writing
+from memory_plugin.storage.deriving import Draft, SourcesChangedError
+from memory_plugin.storage.schema import items
+from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.store import Store
+
+_RECENT = 200  # messages, whose authors are the people that a note may name
+_MOST_NOTES = 3 * pacing.MAX_BATCH
+_MOST_SETBACKS = 50
+_FAILURES_TO_SPLIT = 3
+
+log = logging.getLogger(__name__)
+
+
+class Setback(NamedTuple):
+    """Messages whose call failed. They wait apart, while the rest of their chat goes on."""
+
+    ids: list[int]
+    failures: int
+    retry_at: float
+
+
+class Plan(NamedTuple):
+    ids: list[int]  # empty when nothing is due
+    look_again_at: float = 0.0  # unless more messages come first
+
+
+def plan_now(tx: Transaction, chat: Chat, newest_id: int, tried: Collection[int]) -> list[int]:
+    """The next batch of those not `tried`, due or not. Messages after `newest_id` only fill one up."""
+    setbacks = _setbacks(tx, chat)
+    apart = [item_id for setback in setbacks for item_id in setback.ids]
+    fresh = backlog.pending_ids(tx, chat, pacing.MAX_BATCH, besides=[*apart, *tried])
+    untried = (setback.ids for setback in setbacks if set(setback.ids).isdisjoint(tried))
+    return fresh if fresh and min(fresh) <= newest_id else next(untried, [])
+
+
+def plan_if_due(tx: Transaction, chat: Chat, *, needs_vectors: bool) -> Plan:
+    """`needs_vectors`: the spam check ends only when a message is embedded."""
+    setbacks, view = _setbacks(tx, chat), backlog.common_view(tx, chat)
+    if retry := next(
+        (each for each in setbacks if not 0 < each.retry_at - tx.now <= pacing.LAST_RETRY), None
+    ):
+        return Plan(retry.ids)
+    ids = backlog.pending_ids(
+        tx, chat, pacing.MAX_BATCH, [each for setback in setbacks for each in setback.ids]
+    )
+    if needs_vectors and backlog.still_pending(tx, ids, items.c.vector_id.is_(None)):
+        return Plan([], tx.now)
+    waiting = backlog.learnable(tx, view, ids)
+    last_hour = backlog.count(tx, view, items.c.at > tx.now - 3600)
+    last_call = state.get(tx, _key(chat), {}).get("last_call", 0)
+    due_at = pacing.due_at(waiting, pacing.pace(last_hour).enough, tx.now, last_call)
+    if ids and (due_at <= tx.now or not waiting or len(ids) == pacing.MAX_BATCH):
+        return Plan(ids)
+    return Plan([], min([due_at, *(setback.retry_at for setback in setbacks)]))
+
+
+async def extract(
+    store: Store, model: LanguageModel, chat: Chat, ids: Sequence[int], tried: set[int]
+) -> tuple[int, int]:
+    """Learn from the first of `ids` that fit one prompt. Returns the counts of messages and of new items."""
+    batch, members = await store.db.write(_gather, chat, ids)
+    if not batch.messages:
+        return 0, 0
+    try:
+        reply = await model.ask(Notes, transcript(batch.messages, batch.earlier))
+    except ModelFault as fault:
+        tried.update(message.id for message in batch.messages)
+        await store.db.write(_set_back, chat, [message.id for message in batch.messages], fault)
+        raise
+    drafts = await asyncio.to_thread(_grounded, reply, batch, members)
+    sameness = await notes.find_sameness(store, chat, drafts)
+    try:
+        created = await store.db.write(_commit, chat, batch, drafts, sameness, len(reply.notes) - len(drafts))
+    except SourcesChangedError:
+        return 0, 0  # what is left of the batch is still pending
+    if reply.notes and not drafts:
+        log.warning(
+            "None of the model's %d notes on a batch was borne out by its messages.", len(reply.notes)
+        )
+    return len(batch.messages), created
+
+
+def _grounded(reply: Notes, batch: Batch, members: Sequence[Item]) -> list[Draft]:
+    drafts = [draft for note in reply.notes[:_MOST_NOTES] if (draft := ground(note, batch, members))]
+    if any(sharing.asks_secrecy(message.text) for message in batch.shown):
+        return [replace(draft, shareable=False) for draft in drafts]
+    return drafts
+
+
+def _gather(tx: Transaction, chat: Chat, ids: Sequence[int]) -> tuple[Batch, list[Item]]:
+    backlog.set_aside(tx, chat, ids)
+    view = backlog.common_view(tx, chat)
+    if not (messages := pacing.that_fit(backlog.learnable(tx, view, ids))):
+        return Batch([]), []
+    first, last = messages[0], messages[-1]
+    is_before = tuple_(items.c.at, items.c.id) < (first.at.timestamp(), first.id)
+    is_done = items.c.learning == int(Learning.DONE)  # neither held history, nor what made another call fail
+    recent = backlog.messages(tx, view, is_before, is_done, limit=_RECENT, newest=True)
+    last_hour = sum((last.at - item.at).total_seconds() < 3600 for item in (*recent, *messages))
+    room = pacing.pace(last_hour).window - len(messages)
+    return Batch(messages, recent[-room:] if room > 0 else []), list(
+        {item.author: item for item in recent}.values()
+    )
+
+
+def _commit(
+    tx: Transaction, chat: Chat, batch: Batch, drafts: list[Draft], sameness: notes.Sameness, dropped: int
+) -> int:
+    ids = [message.id for message in batch.messages]
+    now = backlog.learnable(tx, backlog.common_view(tx, chat), ids)
+    if [message.revision for message in now] != [message.revision for message in batch.messages]:
+        raise SourcesChangedError("a message was edited, erased or learnt from in the meantime")
+    _, created = notes.store_notes(tx, chat, drafts, sameness)
+    notes.date_history(
+        tx, chat, {message.author for message in batch.messages}
+    )  # an edit may have undone a change
+    _honour_secrecy(tx, chat, batch)
+    writing.set_learning(tx, ids, Learning.DONE)
+    _remember_call(tx, chat, _setbacks(tx, chat))
+    spending.add(tx, chat.agent, dropped=dropped)
+    return created
+
+
+def _honour_secrecy(tx: Transaction, chat: Chat, batch: Batch) -> None:
+    """A "keep that between us" may come a batch after the words that it means."""
+    if backlog.owner_of(chat) and any(sharing.asks_secrecy(message.text) for message in batch.messages):
+        view, first = backlog.common_view(tx, chat), batch.messages[0]
+        is_near = items.c.at.between(first.at.timestamp() - 24 * 3600, batch.messages[-1].at.timestamp())
+        if shared := [
+            note.id
+            for note in learnt.of_kinds(tx, view, learnt.NOTES, items.c.shareable, is_near)
+            if note.message_ids
+        ]:
+            writing.change(tx, shared, shareable=False)
+
+
+def _set_back(tx: Transaction, chat: Chat, ids: list[int], fault: ModelFault) -> None:
+    """Halving a batch that keeps failing narrows it down to the message that the model cannot take."""
+    setbacks = _setbacks(tx, chat)
+    failures = 1 + max((each.failures for each in setbacks if ids[0] in each.ids), default=0)
+    half = len(ids) // 2 if fault.input_may_be_at_fault or failures >= _FAILURES_TO_SPLIT else 0
+    parts = [
+        Setback(part, failures, tx.now + pacing.back_off(failures))
+        for part in (ids[:half], ids[half:])
+        if part
+    ]
+    _remember_call(tx, chat, [*(each for each in setbacks if ids[0] not in each.ids), *parts])
+
+
+def _setbacks(tx: Transaction, chat: Chat) -> list[Setback]:
+    kept = [Setback(*each) for each in state.get(tx, _key(chat), {}).get("setbacks", [])]
+    pending = backlog.still_pending(tx, [item_id for each in kept for item_id in each.ids]) if kept else set()
+    return [each._replace(ids=ids) for each in kept if (ids := [one for one in each.ids if one in pending])]
+
+
+def _remember_call(tx: Transaction, chat: Chat, setbacks: list[Setback]) -> None:
+    progress: dict[str, Any] = {"last_call": tx.now, "setbacks": setbacks[-_MOST_SETBACKS:]}
+    state.put(tx, _key(chat), progress)
+
+
+def _key(chat: Chat) -> str:
+    return f"batches:{chat.id}"

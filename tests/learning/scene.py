@@ -1,0 +1,78 @@
+from datetime import UTC, datetime
+from itertools import count
+
+from memory_plugin import Memory, PlatformIdentity, Settings
+from memory_plugin.items import Status
+from memory_plugin.privacy import owners_view
+from memory_plugin.storage import chats, learnt
+
+START = datetime(2030, 3, 5, 12, tzinfo=UTC).timestamp()
+
+
+def member(name, group="-1", platform="telegram"):
+    return PlatformIdentity.in_group(platform, name.lower(), group, name)
+
+
+def in_dm(name):
+    return PlatformIdentity.in_dm("telegram", name.lower(), name)
+
+
+ANN, BOB, ANN_DM = member("Ann"), member("Bob"), in_dm("Ann")
+
+
+class Scene:
+    """A memory with a scripted model and a clock that the test moves."""
+
+    def __init__(self, server, folder):
+        self.server, self.folder, self.now = server, folder, START
+        self._ids, self._opened = count(1), []
+        self.memory = self.open()
+
+    def open(self, *, background=False, **settings):
+        settings = Settings(data_dir=self.folder, **(self.server.settings | settings))
+        self._opened.append(Memory(settings, background=background, clock=lambda: self.now))
+        return self._opened[-1]
+
+    async def restart(self, **settings):
+        await self.memory.close()
+        self.memory = self.open(**settings)
+
+    async def close(self):
+        for memory in self._opened:
+            await memory.close()
+
+    async def say(self, who, *texts, **particulars):
+        """Returns the id of the last message. Look-alike test messages are not to count as spam."""
+        for text in texts:
+            self.now += 1
+            message_id = str(next(self._ids))
+            await self.memory.record(
+                who, text, **{"message_id": message_id, "spam_exempt": True} | particulars
+            )
+        return message_id
+
+    async def tick(self, after=0):
+        self.now += after
+        await self.memory.flush()
+        await self.memory.learning.tick()
+
+    async def pending(self):
+        return (await self.memory.stats()).pending
+
+    async def stored(self, *kinds, status=Status.VISIBLE):
+        def find(tx):
+            view = owners_view(chats.of_agent(tx, "default"), status)
+            return learnt.of_kinds(tx, view, kinds or learnt.NOTES)
+
+        return await self.memory.store.db.read(find)
+
+    async def current(self):
+        return [item.text for item in await self.stored() if not item.superseded_at]
+
+    def learnt_from(self):
+        """The numbered messages of every extraction call."""
+        return [line.text for call in self.server.calls_for("notes") for line in call.lines]
+
+
+def numbered(amount, start=0):
+    return [f"I built gadget{number}" for number in range(start, start + amount)]
