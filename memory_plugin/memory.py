@@ -6,18 +6,21 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, Self
 
 from memory_plugin import metrics
 from memory_plugin.background import Chore
 from memory_plugin.errors import InputError
 from memory_plugin.identity import PlatformIdentity
+from memory_plugin.intake.blocks import Blocks
 from memory_plugin.intake.controls import Controls
 from memory_plugin.intake.erasure import Eraser
 from memory_plugin.intake.events import ChatEvents
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.items import SPOKEN, Item, Receipt
 from memory_plugin.learning.learner import Learner, Learnt
+from memory_plugin.learning.planning import plan_searches
 from memory_plugin.limits import checked_text
 from memory_plugin.privacy import Reader
 from memory_plugin.recall import Hit, MemoryContext, Quote, Recaller
@@ -175,6 +178,29 @@ class Memory:
         )
         return MemoryContext.empty(identity, query, degraded=True) if context is None else context
 
+    async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> str:
+        """The chat's most useful learnt items, as a prompt prefix that stays the same until they change."""
+        return await self.recall.preload(identity, budget=budget)
+
+    async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> None:
+        """All of this person's reactions to a reply of the bot's. They move the usefulness of what it used."""
+        await self.recall.react(identity, message_id, emojis)
+
+    async def report(self, identity: PlatformIdentity, context: MemoryContext, *, success: bool) -> None:
+        """Whether the handler that got `context` succeeded."""
+        await self.recall.report(identity, context, success=success)
+
+    async def rate(
+        self,
+        identity: PlatformIdentity,
+        rating: int,
+        *,
+        message_id: str | None = None,
+        item_id: int | None = None,
+    ) -> int:
+        """Rate a reply or an item from 1 to 5."""
+        return await self.recall.rate(identity, rating, message_id=message_id, item_id=item_id)
+
     async def remember(
         self, identity: PlatformIdentity, text: str, *, category: str | None = None, shareable: bool = False
     ) -> Item:
@@ -213,9 +239,10 @@ class Memory:
         self.agent_id = agent_id
         self.controls = Controls(self.store, agent_id)
         self.events = ChatEvents(self.store, agent_id)
+        self.spam = Blocks(self.store, agent_id)
         self.erase = Eraser(self.store, agent_id)
         self.learning = Learner(self.store, agent_id)
-        self.recall = Recaller(self.store, agent_id)
+        self.recall = Recaller(self.store, agent_id, partial(plan_searches, self.learning.model))
         self._agents[agent_id] = self
 
     async def _learn_what_is_due(self) -> None:

@@ -7,6 +7,7 @@ from memory_plugin import metrics
 from memory_plugin.background import Background, Chore
 from memory_plugin.intake import expiry
 from memory_plugin.intake.recording import Recorder
+from memory_plugin.intake.spam import MeaningCheck
 from memory_plugin.settings import Settings
 from memory_plugin.storage import chats, indexer
 from memory_plugin.storage.store import Store
@@ -18,6 +19,7 @@ class Runtime:
     def __init__(self, settings: Settings, clock: Callable[[], float], background: bool) -> None:
         self.store = store = Store(settings, clock)
         self.recorder = Recorder(store)
+        store.indexer.on_embedded = MeaningCheck(store)
         self.chores = [
             Chore("Embedding", store.indexer.embed_batch, every=1, after_writes=True),
             Chore("Indexing in Chroma", store.archive.step, every=1, leader_only=False),

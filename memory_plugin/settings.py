@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import (
     BaseSettings,
+    DotEnvSettingsSource,
     InitSettingsSource,
     NoDecode,
     PydanticBaseSettingsSource,
@@ -32,6 +33,10 @@ AGENT_NAME = r"^[\w.:@-]{1,128}$"
 
 def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _as_keyword(value: object) -> object:
+    return value.lower().replace("-", "_") if isinstance(value, str) else value
 
 
 AgentName = Annotated[str, Field(pattern=AGENT_NAME)]
@@ -58,14 +63,16 @@ class Settings(BaseSettings):
         env_file=".env",
         env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
-        dotenv_filtering="match_prefix",
+        dotenv_filtering="only_existing",
         extra="forbid",
         hide_input_in_errors=True,
     )
 
     data_dir: Path = Field(Path("memory-data"), description="a folder that this user may write")
     agent_id: AgentName = Field("default", description="a name of letters, digits and . : @ _ -")
-    consent: Literal["notice", "opt_in"] = Field("notice", description="notice or opt_in")
+    consent: Annotated[Literal["notice", "opt_in"], BeforeValidator(_as_keyword)] = Field(
+        "notice", description="notice or opt_in"
+    )
     share_by_default: bool = Field(False, description="true or false")
     owners: Annotated[tuple[Person, ...], NoDecode, BeforeValidator(_split_commas)] = Field(
         (), description="people such as telegram:123, separated by commas"
@@ -108,6 +115,8 @@ class Settings(BaseSettings):
         except ValidationError as error:
             faults = dict.fromkeys(_explain(fault["loc"], fault["type"]) for fault in error.errors())
             raise SettingsError("\n".join(faults)) from None
+        except UnicodeError:
+            raise SettingsError("The file .env cannot be read: save it as UTF-8") from None
         except SourceError as error:
             raise SettingsError(f"{error}: in the environment, tables and lists are JSON") from None
         if self.encryption_key and self.database_url:
@@ -145,7 +154,8 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        _refuse_misspelt_variables()
+        assert isinstance(dotenv_settings, DotEnvSettingsSource)
+        _refuse_misspelt([*os.environ, *dotenv_settings.env_vars])
         return init_settings, env_settings, dotenv_settings, InitSettingsSource(settings_cls, _read_toml())
 
     def agents_linked_to(self, agent: str) -> tuple[str, ...]:
@@ -167,9 +177,9 @@ def _read_toml() -> dict[str, Any]:
     return {key.lower(): value for key, value in table.items()}
 
 
-def _refuse_misspelt_variables() -> None:
+def _refuse_misspelt(variables: list[str]) -> None:
     """Other programs use the prefix too (MEMORY_LIMIT), so only a near miss counts as ours."""
-    for variable in os.environ:
+    for variable in variables:
         name = variable.lower().removeprefix("memory_")
         if name != variable.lower() and name not in Settings.model_fields and _nearest(name, 0.85):
             raise SettingsError(_explain((name,), "extra_forbidden"))

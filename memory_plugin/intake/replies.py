@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 
 from memory_plugin.intake.message import BotReply
 from memory_plugin.items import Chat, Kind, Status
@@ -14,6 +14,9 @@ from memory_plugin.storage.session import Transaction
 from memory_plugin.storage.writing import NewItem
 
 _ITEM = Prepared(SELECT_ITEMS.where(items.c.id == bindparam("id")))
+_MARK_USED = Prepared(
+    update(items).where(among(items.c.id, "ids"), items.c.key.is_(None)).values(used_at=bindparam("now"))
+)
 _SOURCES_OF = Prepared(
     SELECT_ITEMS.where(items.c.id.in_(select(sources.c.source_id).where(among(sources.c.item_id, "ids"))))
 )
@@ -32,6 +35,8 @@ def store(tx: Transaction, chat: Chat, reply: BotReply, new: NewItem) -> int | N
     new.columns |= lineage.columns
     (item_id,) = writing.add(tx, chat.id, [new])
     removal.link(tx, item_id, lineage.source_ids, cited=False)
+    if reply.recalled:
+        tx.run(_MARK_USED, ids=listed(reply.recalled), now=tx.now)
     return item_id
 
 

@@ -1,9 +1,10 @@
 """SQLAlchemy statements compiled once and run on the driver's cursor, for the paths of every message."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
-from sqlalchemy import ClauseElement, ColumnElement, Dialect, Text, bindparam
+from sqlalchemy import BindParameter, ClauseElement, ColumnElement, Dialect, Text, bindparam, literal
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -26,14 +27,19 @@ class Prepared:
         return self._compiled[dialect.name]
 
 
-def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+def among(column: ColumnElement[Any], name: str | BindParameter[Any]) -> ColumnElement[bool]:
     """`column IN` a list of any length, which is passed as `name=listed(...)`."""
-    values = _Values(bindparam(name, type_=Text()))
+    values = _Values(bindparam(name, type_=Text()) if isinstance(name, str) else name)
     values.type = column.type
     return column.bool_op("IN")(values)
 
 
-def listed(values: Any) -> str:
+def one_of(column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+    """`among`, with the list at hand. Unlike `in_`, it meets no limit on parameters."""
+    return among(column, literal(listed(values), Text()))
+
+
+def listed(values: Iterable[Any]) -> str:
     return orjson.dumps(list(values)).decode()
 
 

@@ -1,19 +1,21 @@
 """Reading under the audience rule: from a reader to grants, and from a grant to SQL."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, and_, bindparam, false, or_, true
+from sqlalchemy import BindParameter, ColumnElement, and_, bindparam, false, literal, or_, true
 
 from memory_plugin import privacy
 from memory_plugin.identity import dm_key
 from memory_plugin.items import ALL_AGENTS, BOT, KNOWLEDGE, Chat, Item, Status
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.storage.chats import SELECT_CHATS
-from memory_plugin.storage.prepared import Prepared, among, listed
+from memory_plugin.storage.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
 from memory_plugin.storage.schema import chats, items, members
 from memory_plugin.storage.session import Transaction
+
+Bind = Callable[[str], BindParameter[Any]]
 
 _BY_KEYS = Prepared(SELECT_CHATS.where(among(chats.c.key, "keys"), among(chats.c.agent, "agents")))
 _BY_MEMBER = Prepared(
@@ -58,26 +60,26 @@ class Shape(NamedTuple):
         voice, subject, since = (value is not None for value in (grant.voice, grant.subject, grant.since))
         return cls(len(grant.chats) != 1, voice, subject, grant.shareable, since, grant.status is Status.LENT)
 
-    def in_chats(self, column: ColumnElement[int]) -> ColumnElement[bool]:
-        return among(column, "g_chats") if self.many_chats else column == bindparam("g_chats")
+    def in_chats(self, column: ColumnElement[int], bind: Bind = bindparam) -> ColumnElement[bool]:
+        return among(column, bind("g_chats")) if self.many_chats else column == bind("g_chats")
 
-    def condition(self, *, by_id: bool = False) -> ColumnElement[bool]:
+    def condition(self, *, by_id: bool = False, bind: Bind = bindparam) -> ColumnElement[bool]:
         """The one translation of a grant. `by_id` keeps the planner off the indexes of a whole chat."""
         parts = [
-            self.in_chats(items.c.chat_id + 0 if by_id else items.c.chat_id),
-            items.c.status == bindparam("g_status"),
-            or_(items.c.expires_at.is_(None), items.c.expires_at > bindparam("g_now")),
+            self.in_chats(items.c.chat_id + 0 if by_id else items.c.chat_id, bind),
+            items.c.status == bind("g_status"),
+            or_(items.c.expires_at.is_(None), items.c.expires_at > bind("g_now")),
         ]
         if self.voice:
-            parts.append(items.c.voice == bindparam("g_voice"))
+            parts.append(items.c.voice == bind("g_voice"))
         if self.subject:
-            parts.append(items.c.subject == bindparam("g_subject"))
+            parts.append(items.c.subject == bind("g_subject"))
         if self.subject and not self.lent:
             parts.append(items.c.key.is_(None))
         if self.shareable:
             parts += items.c.shareable == true(), items.c.superseded_at.is_(None)
         if self.since:
-            parts.append(items.c.since >= bindparam("g_since"))
+            parts.append(items.c.since >= bind("g_since"))
         return and_(*parts)
 
     def index_hint(self) -> list[ColumnElement[bool]]:
@@ -101,8 +103,12 @@ def values(tx: Transaction, grant: Grant) -> dict[str, Any]:
 
 def visible(tx: Transaction, grants: Iterable[Grant], *, by_id: bool = False) -> ColumnElement[bool]:
     """A condition on `items`, for counts and other queries that return no text."""
-    parts = (Shape.of(grant).condition(by_id=by_id).unique_params(values(tx, grant)) for grant in grants)
-    return or_(false(), *parts)
+
+    def of(grant: Grant) -> ColumnElement[bool]:
+        given = values(tx, grant)
+        return Shape.of(grant).condition(by_id=by_id, bind=lambda name: literal(given[name]))
+
+    return or_(false(), *map(of, grants))
 
 
 def find(
@@ -120,7 +126,7 @@ def find(
 
 def by_ids(tx: Transaction, grants: Iterable[Grant], ids: Sequence[int]) -> list[Item]:
     """Those of `ids` that are granted, in the order given."""
-    chosen = SELECT_ITEMS.where(among(items.c.id, "ids").params(ids=listed(ids)))
+    chosen = SELECT_ITEMS.where(one_of(items.c.id, ids))
     found = {item.id: item for item in _select(tx, grants, chosen, by_id=True)}
     return [found[item_id] for item_id in ids if item_id in found]
 

@@ -45,9 +45,14 @@ def erase(tx: Transaction, *conditions: ColumnElement[bool]) -> int:
     chosen = tx.execute(select(items.c.id).where(*conditions, items.c.status != int(Status.DOOMED)))
     doomed = doom(tx, list(chosen.scalars()))
     keys: dict[int, set[str]] = {}
-    rows = select(*items.c["id", "chat_id", "key", "author", "at"]).where(among(items.c.id, "ids"))
-    for item_id, chat_id, key, author, at in tx.execute(rows, {"ids": listed(doomed)}):
-        keys.setdefault(chat_id, set()).update([key, fingerprint(author, at)] if key else [f"#{item_id}"])
+    rows = select(*items.c["id", "chat_id", "key", "author", "at", "kind", "subject"]).where(
+        among(items.c.id, "ids")
+    )
+    for item_id, chat_id, key, author, at, kind, subject in tx.execute(rows, {"ids": listed(doomed)}):
+        names = (
+            (key, fingerprint(author, at)) if key else (f"#{item_id}", fingerprint(f"{kind} {subject}", at))
+        )
+        keys.setdefault(chat_id, set()).update(names)
     for chat_id, chat_keys in keys.items():
         bury(tx, chat_id, chat_keys)
     return len(doomed)

@@ -80,6 +80,7 @@ def upgrade() -> None:
     )
     op.create_index("items_by_author", "items", ["chat_id", "author", "at"])
     op.create_index("items_by_key", "items", ["chat_id", "key"], unique=True, **_where("key IS NOT NULL"))
+    op.create_index("items_by_parent", "items", ["parent_id"], **_where("parent_id IS NOT NULL"))
     op.create_index("items_by_position", "items", ["chat_id", "position"])
     op.create_index("items_by_slot", "items", ["chat_id", "slot"], unique=True, **_where("slot IS NOT NULL"))
     op.create_index("items_by_time", "items", ["chat_id", "at"])

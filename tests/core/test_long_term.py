@@ -1,0 +1,84 @@
+"""A chat that has outgrown working memory."""
+
+import pytest
+
+from memory_plugin import Memory, PlatformIdentity
+from memory_plugin.storage.working_memory import WORKING_SIZE
+from tests.core.people import ago, ann, ann_dm, bob, bob_dm, files_holding, fill, found, shown
+
+PET = "My greyhound is called Biscuit"
+
+
+@pytest.fixture
+async def outgrown(memory):
+    await memory.record(ann, PET, message_id="pet", sent_at=ago(days=30))
+    await fill(memory, bob, WORKING_SIZE + 50)
+    return memory
+
+
+async def test_old_messages_are_found_and_then_erased_from_chroma(outgrown, settings):
+    memory = outgrown
+    assert PET in await found(memory, bob, "biscuit")
+    await memory.flush()
+    assert (await memory.stats()).archived > 0
+    assert PET in await found(memory, bob, "who owns a dog?")
+
+    pool = await memory.store.library.gather(memory.reader(ann_dm), "")
+    vector, chat_id = pool.vector(0), pool.item(0).chat_id
+    assert (await memory.store.archive.nearest(chat_id, vector, 1))[0][1] == pool.item(0).id
+    async with Memory(settings, background=False) as other:
+        assert PET in await found(other, bob, "who owns a dog?")
+        assert "Biscuit" not in await shown(other, bob_dm, "who owns a dog called biscuit?")
+        assert settings.chroma_url or files_holding(memory, vector.tobytes()[:64])
+        await other.forget(ann)
+
+    assert files_holding(memory, vector.tobytes()[:64]) == files_holding(memory, "Biscuit") == []
+    assert (await memory.store.archive.nearest(chat_id, vector, 1))[0][0] < 0.9
+    assert "Biscuit" not in await shown(memory, bob, "who owns a dog called biscuit?")
+
+
+async def test_own_old_words_are_found_from_the_dm_without_their_neighbours(memory):
+    await memory.record(bob, "The vault code is 4471", sent_at=ago(days=30, seconds=5))
+    await memory.record(ann, PET, sent_at=ago(days=30))
+    await fill(memory, ann, WORKING_SIZE + 10)
+    seen = await shown(memory, ann_dm, "greyhound vault code")
+    assert PET in seen
+    assert "4471" not in seen
+
+
+async def test_a_late_joiner_hears_nothing_old_from_long_term_memory(outgrown):
+    await outgrown.controls.set_history_open(ann, False)
+    await outgrown.events.member_joined(PlatformIdentity.in_group("telegram", "3", "-100"), ago(days=1))
+    assert "Biscuit" not in await shown(outgrown, bob, "greyhound")
+
+
+async def test_an_old_fact_about_the_speaker_is_still_in_their_context(memory):
+    await memory.remember(ann, "I am allergic to peanuts")
+    await fill(memory, bob, WORKING_SIZE + 10)
+    assert "peanuts" in (await memory.context(ann, "hello")).formatted
+
+
+async def test_working_memory_follows_every_change_as_a_fresh_load_would(outgrown):
+    memory = outgrown
+
+    async def columns():
+        pool = await memory.store.library.gather(memory.reader(bob), "")
+        return pool.ids.tolist(), pool.terms.tolist(), pool.sizes.tolist(), pool.authors.tolist()
+
+    for step, sent_at in enumerate([None, ago(seconds=0.5), ago(days=40), None]):
+        await columns()
+        await memory.record(
+            ann, f"word{step} and more", message_id=f"m{step}", sent_at=sent_at, spam_exempt=True
+        )
+        followed = await columns()
+        memory.store.working_memory.clear()
+        assert followed == await columns()
+
+
+async def test_working_memory_stays_under_its_cap(settings):
+    async with Memory(settings.model_copy(update={"working_memory_mb": 8}), background=False) as memory:
+        for group in range(12):
+            who = PlatformIdentity.in_group("telegram", "1", f"-{group}")
+            await fill(memory, who, 900)
+            assert await found(memory, who, "coffee")
+        assert 4 << 20 < memory.store.working_memory.bytes_held <= 8 << 20
