@@ -178,17 +178,17 @@ class Memory:
         )
         return MemoryContext.empty(identity, query, degraded=True) if context is None else context
 
-    async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> str:
+    async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> MemoryContext:
         """The chat's most useful learnt items, as a prompt prefix that stays the same until they change."""
         return await self.recall.preload(identity, budget=budget)
 
-    async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> None:
+    async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> int:
         """All of this person's reactions to a reply of the bot's. They move the usefulness of what it used."""
-        await self.recall.react(identity, message_id, emojis)
+        return await self.recall.react(identity, message_id, emojis)
 
-    async def report(self, identity: PlatformIdentity, context: MemoryContext, *, success: bool) -> None:
+    async def report(self, identity: PlatformIdentity, context: MemoryContext, *, success: bool) -> int:
         """Whether the handler that got `context` succeeded."""
-        await self.recall.report(identity, context, success=success)
+        return await self.recall.report(identity, context, success=success)
 
     async def rate(
         self,

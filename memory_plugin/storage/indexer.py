@@ -100,6 +100,16 @@ def backlog(tx: Transaction) -> dict[str, int]:
     return {stage: tx.execute(query).scalar_one() for stage, query in stages.items()}
 
 
+def set_vectors(tx: Transaction, item_ids: Sequence[int], matrix: Vector) -> None:
+    packed = {
+        item_id: data for item_id, row in zip(item_ids, matrix, strict=True) if (data := vectors.pack(row))
+    }
+    stored = dict(zip(packed, contents.append(tx, ((data, b"") for data in packed.values())), strict=True))
+    tx.run_many(
+        _SET_VECTOR, [{"item": each, "vector": stored.get(each, 0), "tick": tx.tick} for each in item_ids]
+    )
+
+
 def _claim(tx: Transaction, model: str) -> None:
     state.put(tx, EMBEDDER_KEY, state.get(tx, EMBEDDER_KEY, model))
 
@@ -114,15 +124,7 @@ def _store(tx: Transaction, model: str, batch: Sequence[Item], matrix: Vector) -
         return []
     unchanged = {revision for (revision,) in tx.rows(_STILL_WAITING, ids=listed(item.id for item in batch))}
     kept = [index for index, item in enumerate(batch) if item.revision in unchanged]
-    packed = {batch[index].id: data for index in kept if (data := vectors.pack(matrix[index]))}
-    vector_ids = dict(
-        zip(packed, contents.append(tx, ((data, b"") for data in packed.values())), strict=True)
-    )
-    rows = [
-        {"item": batch[index].id, "vector": vector_ids.get(batch[index].id, 0), "tick": tx.tick}
-        for index in kept
-    ]
-    tx.run_many(_SET_VECTOR, rows)
+    set_vectors(tx, [batch[index].id for index in kept], matrix[kept])
     chats.mark_changed(tx, {batch[index].chat_id for index in kept})
     return kept
 
