@@ -1,0 +1,8 @@
+"""Long-term memory for aiogram bots: `setup_memory(dp)`."""
+
+from aiogram_memory.audience import identify
+from aiogram_memory.setup import setup_memory
+from aiogram_memory.unrecorded import off_the_record
+from memory_plugin.commands import CommandNames
+
+__all__ = ["CommandNames", "identify", "off_the_record", "setup_memory"]

@@ -1,0 +1,29 @@
+"""Each bot account's side of the memory."""
+
+from typing import NamedTuple
+
+from aiogram import Bot
+
+from aiogram_memory.audience import PLATFORM
+from memory_plugin import Memory
+from memory_plugin.commands import CommandNames, Commands
+
+
+class Account(NamedTuple):
+    memory: Memory
+    commands: Commands
+
+
+class Accounts:
+    def __init__(self, memory: Memory, names: CommandNames) -> None:
+        self._memory = memory
+        self._names = names
+        self._by_bot: dict[int, Account] = {}
+        # Telling our commands from other text takes no store, so it works while the store is down.
+        self.recognizer = Commands(memory, names=names)
+
+    async def of(self, bot: Bot) -> Account:
+        if bot.id not in self._by_bot:
+            memory = await self._memory.for_account(PLATFORM, str(bot.id))
+            self._by_bot.setdefault(bot.id, Account(memory, Commands(memory, names=self._names)))
+        return self._by_bot[bot.id]

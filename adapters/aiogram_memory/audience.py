@@ -1,0 +1,139 @@
+"""Who is speaking in an update, and who would read the answer."""
+
+from dataclasses import replace
+from enum import StrEnum
+
+from aiogram.types import CallbackQuery, Chat, Message, TelegramObject, User
+
+from aiogram_memory.content import newer_field
+from memory_plugin import PlatformIdentity
+
+PLATFORM = "telegram"
+
+
+class Venue(StrEnum):
+    """The kinds of conversation that Telegram has."""
+
+    DM = "dm"
+    GROUP = "group"
+    CHANNEL = "channel"
+    CHANNEL_DM = "channel_dm"
+    BUSINESS = "business"
+    GUEST = "guest"
+
+
+EVERYDAY_VENUES = frozenset({Venue.DM, Venue.GROUP})
+
+
+def venue_of(message: Message) -> Venue:
+    # Guest and business chats come first: their ids and types can equal those of a real DM.
+    if newer_field(message, "guest_query_id"):
+        return Venue.GUEST
+    if message.business_connection_id:
+        return Venue.BUSINESS
+    return venue_of_chat(message.chat)
+
+
+def venue_of_chat(chat: Chat) -> Venue:
+    if newer_field(chat, "is_direct_messages"):
+        return Venue.CHANNEL_DM
+    kinds = {"private": Venue.DM, "group": Venue.GROUP, "supergroup": Venue.GROUP, "channel": Venue.CHANNEL}
+    return kinds.get(chat.type, Venue.GUEST)
+
+
+def identify(event: TelegramObject) -> PlatformIdentity:
+    """The identity with which to read `Memory` for a message, a button press or any other event."""
+    speaker, message = speaker_of(event), shown_message(event)
+    if speaker is None or message is None:
+        return stranger(speaker)
+    identity = speaker_at(message, speaker)
+    if venue_of(message) in EVERYDAY_VENUES:
+        return identity
+    # As themselves, they would bring along what they share from their DM.
+    return replace(identity, user_id=f"{identity.user_id}/visiting")
+
+
+def shown_message(event: TelegramObject) -> Message | None:
+    """The message itself, or the one whose button was pressed."""
+    message = event.message if isinstance(event, CallbackQuery) else event
+    return message if isinstance(message, Message) else None
+
+
+def speaker_of(event: TelegramObject) -> User | Chat | None:
+    if isinstance(event, Message):
+        return author_of(event)
+    user = getattr(event, "from_user", None) or getattr(event, "user", None)
+    return user if isinstance(user, User) else None
+
+
+def author_of(message: Message) -> User | Chat:
+    # Beside a sender_chat, from_user is a stand-in that all anonymous senders share.
+    return message.sender_chat or message.from_user or message.chat
+
+
+def speaker_at(message: Message, speaker: User | Chat) -> PlatformIdentity:
+    """`speaker`, in the conversation that `message` belongs to."""
+    chat, venue = message.chat, venue_of(message)
+    if venue in EVERYDAY_VENUES:
+        return speaker_in(chat, speaker, topic_of(message))
+    if venue is Venue.CHANNEL:
+        return _in_conversation(str(chat.id), speaker)
+    if venue is Venue.BUSINESS:
+        return business_chat(str(message.business_connection_id), chat, speaker)
+    topic_id = newer_field(newer_field(message, "direct_messages_topic"), "topic_id")
+    if venue is Venue.CHANNEL_DM and topic_id:
+        return _in_conversation(f"{chat.id}/topic/{topic_id}", speaker)
+    return stranger(speaker)
+
+
+def speaker_in(chat: Chat, speaker: User | Chat, topic: int | None = None) -> PlatformIdentity:
+    """`speaker`, in a real DM or a group."""
+    user_id, name, thread_id = str(speaker.id), speaker.full_name, str(topic) if topic else None
+    if venue_of_chat(chat) is Venue.GROUP:
+        return PlatformIdentity.in_group(
+            PLATFORM,
+            user_id,
+            str(chat.id),
+            name,
+            username=speaker.username,
+            thread_id=thread_id,
+            chat_title=chat.title,
+        )
+    if venue_of_chat(chat) is Venue.DM and speaker.id == chat.id:
+        return PlatformIdentity.in_dm(PLATFORM, user_id, name, username=speaker.username, thread_id=thread_id)
+    return stranger(speaker)
+
+
+def stranger(speaker: User | Chat | None) -> PlatformIdentity:
+    if speaker is None:
+        return PlatformIdentity.unknown(PLATFORM, "nobody")
+    return PlatformIdentity.unknown(PLATFORM, str(speaker.id), speaker.full_name)
+
+
+def business_chat(connection_id: str, chat: Chat, speaker: User | Chat | None = None) -> PlatformIdentity:
+    return _in_conversation(f"{chat.id}/business/{connection_id}", speaker or chat)
+
+
+def chat_with_id(chat_id: int | str) -> PlatformIdentity:
+    """For what concerns an ordinary chat as a whole, where Telegram gives nothing but its id.
+
+    Only a DM's id is positive. That proves nothing about an audience, so nothing is read with this.
+    """
+    if str(chat_id).isdigit():
+        return PlatformIdentity.in_dm(PLATFORM, str(chat_id))
+    return PlatformIdentity.in_group(PLATFORM, str(chat_id), str(chat_id))
+
+
+def topic_of(message: Message) -> int | None:
+    # Without is_topic_message, the id only marks a chain of replies.
+    return message.message_thread_id if message.is_topic_message else None
+
+
+def is_ephemeral(message: Message) -> bool:
+    return newer_field(message, "ephemeral_message_id") is not None
+
+
+def _in_conversation(chat_id: str, speaker: User | Chat) -> PlatformIdentity:
+    return PlatformIdentity.in_group(
+        PLATFORM, str(speaker.id), chat_id, speaker.full_name, username=speaker.username
+    )

@@ -1,0 +1,98 @@
+"""What happens in a chat besides talk: joins and leaves, upgrades, timers, reactions, deletions."""
+
+from datetime import timedelta
+
+from aiogram import Bot
+from aiogram.types import (
+    BusinessMessagesDeleted,
+    ChatMemberUpdated,
+    Message,
+    MessageReactionUpdated,
+    ReactionTypeEmoji,
+    TelegramObject,
+)
+
+from aiogram_memory.accounts import Accounts
+from aiogram_memory.audience import Venue, business_chat, chat_with_id, speaker_in, venue_of_chat
+from aiogram_memory.delivery import TelegramPlatform, is_present
+from aiogram_memory.turn import Turn
+from memory_plugin import Memory
+from memory_plugin.commands import Incoming
+
+
+def is_chat_event(event: TelegramObject) -> bool:
+    if isinstance(event, Message):
+        return bool(
+            event.new_chat_members
+            or event.left_chat_member
+            or event.migrate_to_chat_id
+            or event.migrate_from_chat_id
+            or event.message_auto_delete_timer_changed
+        )
+    return isinstance(event, ChatMemberUpdated | MessageReactionUpdated | BusinessMessagesDeleted)
+
+
+class ChatEvents:
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts = accounts
+
+    async def note(self, turn: Turn) -> None:
+        memory, event = (await self._accounts.of(turn.bot)).memory, turn.event
+        if isinstance(event, Message) and turn.is_everyday:
+            await _note_service_message(memory, turn.bot, event)
+        elif isinstance(event, ChatMemberUpdated):
+            await _note_membership(memory, turn.bot, event)
+        elif isinstance(event, MessageReactionUpdated) and event.user:
+            emojis = [each.emoji for each in event.new_reaction if isinstance(each, ReactionTypeEmoji)]
+            await memory.react(speaker_in(event.chat, event.user), str(event.message_id), emojis)
+        elif isinstance(event, BusinessMessagesDeleted):
+            for message_id in event.message_ids:
+                await memory.erase.message(
+                    business_chat(event.business_connection_id, event.chat), str(message_id)
+                )
+
+    async def greet(self, bot: Bot, change: ChatMemberUpdated) -> None:
+        """Tell a group that the bot has just entered what it does."""
+        if venue_of_chat(change.chat) is Venue.GROUP and _is_about(bot, change) and _arrives(change):
+            adder = change.from_user
+            incoming = Incoming(speaker_in(change.chat, adder), language=adder.language_code)
+            platform = TelegramPlatform(bot, change.chat, adder, bot_username=(await bot.me()).username)
+            await (await self._accounts.of(bot)).commands.greet(incoming, platform)
+
+
+async def _note_service_message(memory: Memory, bot: Bot, message: Message) -> None:
+    here = chat_with_id(message.chat.id)
+    if message.migrate_to_chat_id:
+        await memory.events.moved(here, chat_with_id(message.migrate_to_chat_id))
+    if message.migrate_from_chat_id:
+        await memory.events.moved(chat_with_id(message.migrate_from_chat_id), here)
+    if timer := message.message_auto_delete_timer_changed:
+        await memory.events.set_auto_delete(
+            here, timedelta(seconds=timer.message_auto_delete_time), message.date
+        )
+    for member in message.new_chat_members or ():
+        if member.id != bot.id:
+            await memory.events.member_joined(speaker_in(message.chat, member), message.date)
+    if (leaver := message.left_chat_member) and leaver.id != bot.id:
+        await memory.events.member_left(speaker_in(message.chat, leaver), message.date)
+
+
+async def _note_membership(memory: Memory, bot: Bot, change: ChatMemberUpdated) -> None:
+    venue = venue_of_chat(change.chat)
+    if is_present(change.old_chat_member) == is_present(change.new_chat_member):
+        return
+    if _is_about(bot, change):
+        # In a DM this is the person blocking or unblocking the bot.
+        note_bot = memory.events.bot_added if _arrives(change) else memory.events.bot_removed
+        await note_bot(chat_with_id(change.chat.id))
+    elif venue is Venue.GROUP:
+        note_member = memory.events.member_joined if _arrives(change) else memory.events.member_left
+        await note_member(speaker_in(change.chat, change.new_chat_member.user), change.date)
+
+
+def _is_about(bot: Bot, change: ChatMemberUpdated) -> bool:
+    return change.new_chat_member.user.id == bot.id
+
+
+def _arrives(change: ChatMemberUpdated) -> bool:
+    return is_present(change.new_chat_member) and not is_present(change.old_chat_member)

@@ -1,0 +1,139 @@
+"""The way back from the commands to Telegram: sending their replies, and looking up rights."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from aiogram import Bot
+from aiogram.exceptions import (
+    TelegramAPIError,
+    TelegramBadRequest,
+    TelegramForbiddenError,
+    TelegramRetryAfter,
+)
+from aiogram.methods import EditMessageText, SendDocument, SendMessage, TelegramMethod
+from aiogram.types import BufferedInputFile, Chat, ChatMember, Message, ReplyParameters, User
+
+from aiogram_memory.audience import is_ephemeral, topic_of
+from aiogram_memory.rendering import render
+from aiogram_memory.unrecorded import off_the_record
+from memory_plugin import PlatformIdentity
+from memory_plugin.commands import CannotWriteFirst, Reply, Role
+
+_ATTEMPTS = 4
+_LONGEST_WAIT_SECONDS = 120
+_MODERATORS = ("creator", "administrator")
+_ABSENT = ("left", "kicked")
+_NO_SUCH_DM = ("chat not found", "PEER_ID_INVALID")
+
+T = TypeVar("T")
+
+
+def is_present(member: ChatMember) -> bool:
+    return bool(getattr(member, "is_member", member.status not in _ABSENT))
+
+
+@dataclass(frozen=True)
+class TelegramPlatform:
+    """The commands' `Platform`, for one speaker in one chat."""
+
+    bot: Bot
+    chat: Chat
+    speaker: User | Chat
+    message: Message | None = None
+    """What the speaker wrote, or the bot's message whose button they pressed."""
+    press_id: str | None = None
+    bot_username: str | None = None
+    has_buttons: bool = True
+
+    async def role(self, who: PlatformIdentity) -> Role:
+        chat_id, user_id = int(str(who.chat_id)), int(who.user_id)
+        is_here = (chat_id, user_id) == (self.chat.id, self.speaker.id)
+        if isinstance(self.speaker, Chat) and is_here:
+            return Role.MODERATOR if self.speaker.id == chat_id else Role.MEMBER
+        # People may write under a channel's posts without being members of its group.
+        just_wrote = is_here and not self.press_id
+        try:
+            member = await self.bot.get_chat_member(chat_id, user_id)
+        except TelegramAPIError:
+            # getChatMember is only guaranteed to a bot that is an admin.
+            if any(admin.user.id == user_id for admin in await self.bot.get_chat_administrators(chat_id)):
+                return Role.MODERATOR
+            if is_here:
+                return Role.MEMBER
+            raise
+        if member.status in _MODERATORS:
+            return Role.MODERATOR
+        return Role.MEMBER if is_present(member) or just_wrote else Role.OUTSIDER
+
+    async def sees_every_message(self) -> bool:
+        if (await self.bot.me()).can_read_all_group_messages is not False:
+            return True
+        return (await self.bot.get_chat_member(self.chat.id, self.bot.id)).status in _MODERATORS
+
+    def start_link(self, payload: str) -> str | None:
+        return f"https://t.me/{self.bot_username}?start={payload}" if self.bot_username else None
+
+    async def send(self, reply: Reply) -> str | None:
+        return await self._send(reply, self._address())
+
+    async def send_privately(self, reply: Reply) -> str | None:
+        if self.chat.type == "private":
+            return await self.send(reply)
+        if isinstance(self.speaker, Chat):
+            raise CannotWriteFirst
+        try:
+            return await self._send(reply, {"chat_id": self.speaker.id})
+        except TelegramForbiddenError:
+            raise CannotWriteFirst from None
+        except TelegramBadRequest as error:
+            if any(cause in error.message for cause in _NO_SUCH_DM):
+                raise CannotWriteFirst from None
+            raise
+
+    async def replace(self, reply: Reply) -> None:
+        parts = render(reply)
+        if self.message and not is_ephemeral(self.message) and len(parts) == 1 and not reply.attachment:
+            try:
+                await self._call(
+                    EditMessageText(chat_id=self.chat.id, message_id=self.message.message_id, **parts[0])
+                )
+                return
+            except TelegramBadRequest as error:
+                if "not modified" in error.message:
+                    return
+        await self.send(reply)
+
+    def _address(self) -> dict[str, Any]:
+        address: dict[str, Any] = {"chat_id": self.chat.id}
+        if self.message is None:
+            return address
+        address["message_thread_id"] = topic_of(self.message)
+        if is_ephemeral(self.message):
+            recipient = {"receiver_user_id": self.speaker.id, "callback_query_id": self.press_id}
+            address["ephemeral_message_parameters"] = recipient
+            if not self.press_id:
+                address["reply_parameters"] = {"ephemeral_message_id": self.message.ephemeral_message_id}
+        elif self.chat.type != "private" and not self.press_id and self.message.message_id:
+            address["reply_parameters"] = ReplyParameters(
+                message_id=self.message.message_id, allow_sending_without_reply=True
+            )
+        return address
+
+    async def _send(self, reply: Reply, address: dict[str, Any]) -> str | None:
+        for part in render(reply):
+            await self._call(SendMessage(**address, **part))
+        if file := reply.attachment:
+            await self._call(SendDocument(**address, document=BufferedInputFile(file.content, file.filename)))
+        return None
+
+    async def _call(self, method: TelegramMethod[T]) -> T:
+        with off_the_record():
+            for _ in range(_ATTEMPTS - 1):
+                try:
+                    return await self.bot(method)
+                except TelegramRetryAfter as flood:
+                    if flood.retry_after > _LONGEST_WAIT_SECONDS:
+                        raise
+                    await asyncio.sleep(flood.retry_after)
+            return await self.bot(method)

@@ -1,0 +1,156 @@
+"""Remembers what the bot itself says. No update reports that, so it is read off the session."""
+
+import html
+import re
+import uuid
+from collections.abc import Set
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from aiogram import Bot
+from aiogram.client.default import Default
+from aiogram.client.session.middlewares.base import NextRequestMiddlewareType
+from aiogram.exceptions import TelegramMigrateToChat
+from aiogram.methods import DeleteMessage, DeleteMessages, TelegramMethod
+from aiogram.types import Message
+from cachetools import LRUCache
+
+from aiogram_memory.accounts import Accounts
+from aiogram_memory.audience import Venue, author_of, chat_with_id, is_ephemeral, speaker_at, venue_of
+from aiogram_memory.background import Background, logging_faults
+from aiogram_memory.content import edited_at, newer_field, text_of
+from aiogram_memory.turn import Turn, current_turn
+from aiogram_memory.unrecorded import is_off_the_record
+
+_HTML_TAG = re.compile(r"<[^<>]*>")
+
+
+class _Returned(NamedTuple):
+    """A reply that a handler returned instead of sending. Holding the method keeps its `id()` unique."""
+
+    method: TelegramMethod[Any]
+    turn: Turn
+    provisional_id: str | None
+
+
+class ReplyRecorder:
+    def __init__(self, accounts: Accounts, background: Background, venues: Set[Venue]) -> None:
+        self._accounts = accounts
+        self._background = background
+        self._venues = venues
+        self._watched: set[int] = set()
+        self._returned: LRUCache[int, _Returned] = LRUCache(256)
+
+    def watch(self, bot: Bot) -> None:
+        self._watched.add(bot.id)
+        if self not in bot.session.middleware:  # several bots may share a session
+            bot.session.middleware(self)
+
+    def stop_watching(self) -> None:
+        self._watched.clear()
+
+    async def __call__(
+        self, make_request: NextRequestMiddlewareType[Any], bot: Bot, method: TelegramMethod[Any]
+    ) -> Any:
+        if bot.id not in self._watched:
+            return await make_request(bot, method)
+        try:
+            result = await make_request(bot, method)
+        except TelegramMigrateToChat as news:
+            old_id = getattr(method, "chat_id", None)
+            self._background.start(
+                "Following a group's upgrade", self._follow(bot, old_id, news.migrate_to_chat_id)
+            )
+            raise
+        if not is_off_the_record.get() and bot.id in self._watched:
+            with logging_faults("Recording the bot's reply"):
+                await self._note(bot, method, result)
+        return result
+
+    async def note_returned(self, turn: Turn, method: TelegramMethod[Any], *, is_polling: bool) -> None:
+        """Under a webhook, a returned reply may leave in the HTTP response, unseen by the session."""
+        text = _text_to_send(turn, method) if not is_polling and turn.venue in self._venues else None
+        provisional_id = None
+        if text:
+            edited_id = getattr(method, "message_id", None)
+            provisional_id = None if edited_id else f"unsent-{uuid.uuid4().hex}"
+            recording = self._record_returned(turn, text, str(edited_id or provisional_id))
+            await self._background.finish("Recording the bot's reply", recording)
+        self._returned[id(method)] = _Returned(method, turn, provisional_id)
+
+    async def _note(self, bot: Bot, method: TelegramMethod[Any], result: object) -> None:
+        if isinstance(method, DeleteMessage | DeleteMessages):
+            deleted = [method.message_id] if isinstance(method, DeleteMessage) else method.message_ids
+            self._background.start("Forgetting a deleted message", self._forget(bot, method.chat_id, deleted))
+            return
+        _, turn, provisional_id = self._returned.pop(id(method), (method, current_turn.get(), None))
+        for sent in result if isinstance(result, list) else [result]:
+            if isinstance(sent, Message) and self._is_kept(sent):
+                await self._background.finish(
+                    "Recording the bot's reply", self._record(bot, sent, turn, provisional_id)
+                )
+
+    def _is_kept(self, sent: Message) -> bool:
+        has_words = bool(text_of(sent) or sent.edit_date)
+        return (
+            has_words and venue_of(sent) in self._venues and not (sent.forward_origin or is_ephemeral(sent))
+        )
+
+    async def _record(self, bot: Bot, sent: Message, turn: Turn | None, provisional_id: str | None) -> None:
+        memory = (await self._accounts.of(bot)).memory
+        listener, answers = (
+            speaker_at(sent, sent.chat if sent.chat.type == "private" else author_of(sent)),
+            None,
+        )
+        if turn and turn.bot.id != bot.id:
+            turn = None
+        if turn and turn.identity.chat == listener.chat:
+            listener, answers = replace(turn.identity, thread_id=listener.thread_id), turn.message_id
+        elif sent.reply_to_message:
+            answers = str(sent.reply_to_message.message_id)
+        if provisional_id:  # an edit to nothing withdraws the stand-in
+            await memory.record_reply(listener, "", message_id=provisional_id, edited_at=sent.date)
+        await memory.record_reply(
+            listener,
+            text_of(sent),
+            message_id=str(sent.message_id) if sent.message_id else None,
+            answers=answers,
+            context=turn.context if turn else None,
+            sent_at=sent.date,
+            edited_at=edited_at(sent),
+        )
+
+    async def _record_returned(self, turn: Turn, text: str, message_id: str) -> None:
+        memory = (await self._accounts.of(turn.bot)).memory
+        await memory.record_reply(
+            turn.identity, text, message_id=message_id, answers=turn.message_id, context=turn.context
+        )
+
+    async def _forget(self, bot: Bot, chat_id: int | str, message_ids: list[int]) -> None:
+        memory = (await self._accounts.of(bot)).memory
+        for message_id in message_ids:
+            await memory.erase.message(chat_with_id(chat_id), str(message_id))
+
+    async def _follow(self, bot: Bot, old_id: int | str | None, new_id: int) -> None:
+        if old_id is not None:
+            memory = (await self._accounts.of(bot)).memory
+            await memory.events.moved(chat_with_id(old_id), chat_with_id(new_id))
+
+
+def _text_to_send(turn: Turn, method: TelegramMethod[Any]) -> str | None:
+    """The words that `method` would put before everyone in the turn's own chat."""
+    seen = turn.shown_message
+    if seen is None or str(getattr(method, "chat_id", None)) != str(seen.chat.id):
+        return None
+    if getattr(method, "business_connection_id", None) != seen.business_connection_id:
+        return None
+    if newer_field(method, "ephemeral_message_parameters") or newer_field(method, "receiver_user_id"):
+        return None
+    if "Draft" in method.__api_method__ or "Ephemeral" in method.__api_method__:
+        return None
+    text: str | None = getattr(method, "text", None) or getattr(method, "caption", None)
+    parse_mode = getattr(method, "parse_mode", None)
+    if isinstance(parse_mode, Default):
+        parse_mode = turn.bot.default[parse_mode.name]
+    is_html = isinstance(parse_mode, str) and parse_mode.lower() == "html"
+    return html.unescape(_HTML_TAG.sub("", text)) if text and is_html else text

@@ -1,0 +1,128 @@
+"""A small bot with memory on the loopback Bot API, and a session that needs no server."""
+
+import itertools
+import time
+
+from aiogram import Bot, Dispatcher
+from aiogram.client.session.base import BaseSession
+from aiogram.exceptions import TelegramNetworkError
+from aiogram.methods import SendMessage
+from aiogram.types import Message, Update
+
+from aiogram_memory import setup_memory
+from aiogram_memory.background import BACKGROUND_KEY
+from aiogram_memory.testing import LoopbackTelegram
+from memory_plugin import Memory, PlatformIdentity, Settings, privacy
+from memory_plugin.storage import chats, reading
+
+USER = {"id": 7, "is_bot": False, "first_name": "Ann"}
+DM = {"id": 7, "type": "private", "first_name": "Ann"}
+GROUP = {"id": -1007, "type": "supergroup", "title": "Club"}
+_ids = itertools.count(10_000)
+
+
+async def is_question(message):
+    return (message.text or "").endswith("?")
+
+
+class Host:
+    """Answers "Hm." to every question, and keeps the contexts that it was given."""
+
+    def __init__(self, folder, *, api=None, settings=None, bot=None, **options):
+        self.memory = Memory(Settings(data_dir=folder, **settings or {}))
+        self.dp = Dispatcher()
+        self.contexts = []
+        setup_memory(self.dp, self.memory, **options)
+        self.dp.message.register(self._answer, is_question)
+        for kind in ("business_message", "guest_message", "channel_post", "inline_query", "callback_query"):
+            self.dp.observers[kind].register(self._keep)
+        self.telegram = LoopbackTelegram(self.dp, api, **bot or {})
+        self.api = self.telegram.api
+        self.ann, self.bob = self.telegram.person("Ann"), self.telegram.person("Bob")
+        self.club = self.telegram.group("Club", admins=[self.ann])
+
+    async def __aenter__(self):
+        await self.telegram.__aenter__()
+        return self
+
+    async def __aexit__(self, *error):
+        await self.telegram.__aexit__(*error)
+        await self.memory.close()
+
+    async def ask(self, person, question, room=None, **options):
+        """The context that the question's handler got."""
+        before = len(self.contexts)
+        await person.say(question, room, **options)
+        (context,) = self.contexts[before:]
+        assert not context.degraded
+        return context.formatted
+
+    async def texts(self):
+        return [item.text for item in await stored(self.memory)]
+
+    async def _answer(self, message, memory_context):
+        self.contexts.append(memory_context)
+        if not (message.chat.is_direct_messages or message.ephemeral_message_id):
+            await message.answer("Hm.")
+
+    async def _keep(self, event, memory_context):
+        self.contexts.append(memory_context)
+
+
+async def stored(memory):
+    """Every visible item of the agent, oldest first."""
+
+    def read(tx):
+        return reading.find(tx, privacy.owners_view(chats.of_agent(tx, memory.agent_id)))
+
+    return sorted(await memory.store.db.read(read), key=lambda item: item.id)
+
+
+def identity(person, room):
+    if room.is_private:
+        return PlatformIdentity.in_dm("telegram", str(person.id))
+    return PlatformIdentity.in_group("telegram", str(person.id), str(room.id))
+
+
+def raw_message(text=None, chat=DM, user=USER, **fields):
+    return {
+        "message_id": next(_ids),
+        "date": int(time.time()),
+        "chat": chat,
+        "from": user,
+        "text": text,
+        **fields,
+    }
+
+
+class BareSession(BaseSession):
+    """Sends messages and knows no other method, like the mocks in people's own tests."""
+
+    def __init__(self):
+        super().__init__()
+        self.sent = []
+
+    async def make_request(self, bot, method, timeout=None):
+        if not isinstance(method, SendMessage):
+            raise TelegramNetworkError(method, "no network")
+        self.sent.append(method.text)
+        chat = {"id": method.chat_id, "type": "private" if method.chat_id > 0 else "supergroup"}
+        return Message.model_validate(raw_message(method.text, chat, {**USER, "id": bot.id, "is_bot": True}))
+
+    async def stream_content(self, *args, **kwargs):
+        yield b""
+
+    async def close(self):
+        pass
+
+
+def bare_bot(bot_id=42, session=None):
+    return Bot(f"{bot_id}:token", session=session or BareSession())
+
+
+async def feed(dp, bot, **update):
+    result = await dp.feed_update(
+        bot, Update.model_validate({"update_id": 1, **update}, context={"bot": bot})
+    )
+    await dp[BACKGROUND_KEY].idle()
+    return result
