@@ -11,12 +11,14 @@ from memory_plugin.commands.platform import (
     Reply,
     Role,
 )
+from memory_plugin.commands.router import Commands
 
 __all__ = [
     "Attachment",
     "Button",
     "CannotWriteFirst",
     "CommandNames",
+    "Commands",
     "Incoming",
     "Link",
     "Platform",

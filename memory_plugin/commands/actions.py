@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from memory_plugin.commands.platform import CommandNames
 
 PREFIX = "mem_"
-MAX_PAYLOAD = 64
+_LONGEST_PAYLOAD = 320  # a platform without buttons may have long chat ids
 
-_COMMAND = re.compile(r"/(?P<name>\w{1,64})(?:@(?P<bot>\w{1,64}))?(?:\s+|$)")
-# Deep links allow only these characters, and buttons use the same form.
-_PAYLOAD = re.compile(PREFIX + r"([a-z]+)_([a-z0-9-]*)_([0-9a-f]*)_([\w-]*)", re.ASCII)
+_COMMAND = re.compile(r"\s{0,8}/(?P<name>\w{1,64})(?:@(?P<bot>\w{1,64}))?(?:\s+|$)")
+# Buttons and deep links share one form, so it keeps to the few characters that links allow.
+_PAYLOAD = re.compile(PREFIX + r"([a-z]+)_([a-z0-9-]*)_([0-9a-f]*)_([!-~]*)")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def parse_command(text: str, names: CommandNames, bot_username: str | None) -> A
 
 
 def parse_payload(payload: str) -> Action | None:
-    if len(payload) > MAX_PAYLOAD or not (parts := _PAYLOAD.fullmatch(payload)):
+    if len(payload) > _LONGEST_PAYLOAD or not (parts := _PAYLOAD.fullmatch(payload)):
         return None
     verb, argument, addressee, group = parts.groups()
     return Action(verb, argument, group, addressee)

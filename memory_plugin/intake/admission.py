@@ -6,8 +6,10 @@ from uuid import uuid4
 
 from sqlalchemy import bindparam, select
 
-from memory_plugin.intake import replies
+from memory_plugin.intake import replies, spam
 from memory_plugin.intake.message import BotReply, Message
+from memory_plugin.intake.repeats import Said
+from memory_plugin.intake.standing import Standing
 from memory_plugin.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
 from memory_plugin.settings import Settings
 from memory_plugin.storage import chats, moving, removal, writing
@@ -43,7 +45,9 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     member = chats.ensure_member(tx, chat.id, identity.person)
     key, parent_key = (moving.key_in(chat, identity, each) for each in (message.message_id, message.reply_to))
     known = known_messages(tx, chat.id, [key, parent_key]) if key or parent_key else {}
-    standing = Receipt(False, is_blocked=tx.now < member.blocked_until, spam_score=member.spam_score)
+    at = message.sent_at.timestamp() if message.sent_at else tx.now
+    before = Standing.of(member)
+    standing = Receipt(False, is_blocked=before.is_blocked(at), spam_score=before.score(at))
 
     if key in known:
         return _revise(tx, chat, message, known[key], standing, refusal(settings, chat, member))
@@ -63,7 +67,10 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
         item_id = replies.store(tx, chat, message, new)
         return Receipt(item_id is not None, item_id=item_id, refusal=None if item_id else Refusal.ERASED)
     (item_id,) = writing.add(tx, chat.id, [new])
-    return replace(standing, stored=True, item_id=item_id)
+    if message.spam_exempt or message.edited_at:
+        return replace(standing, stored=True, item_id=item_id)
+    is_spam, after = spam.check_characters(tx, chat, identity.person, before, item_id, Said(message.text, at))
+    return Receipt(True, is_spam, after.is_blocked(at), after.score(at), item_id)
 
 
 def refusal(settings: Settings, chat: Chat, member: Member) -> Refusal | None:

@@ -5,7 +5,8 @@ from typing import Any
 
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.intake import expiry
-from memory_plugin.storage import chats
+from memory_plugin.items import Item
+from memory_plugin.storage import chats, personal
 from memory_plugin.storage.session import Transaction
 from memory_plugin.storage.store import Store
 
@@ -38,6 +39,15 @@ class Controls:
     async def set_retention(self, identity: PlatformIdentity, keep_for: timedelta | None) -> None:
         await self._change(identity, retention=keep_for.total_seconds() if keep_for else None)
         await expiry.apply_retention(self._store)
+
+    async def confirm(self, item: Item) -> None:
+        """Its subject says that it is right, so it counts as their own word."""
+        await self._store.db.write(personal.confirm, item)
+
+    async def keep_private(self, item_id: int) -> None:
+        """Take an item out of sharing for good, and erase the replies in groups that repeat it."""
+        await self._store.db.write(personal.keep_private, item_id)
+        await self._store.purge()
 
     async def _change(self, identity: PlatformIdentity, **columns: Any) -> None:
         await self._store.db.write(

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from statistics import fmean
 
 from rapidfuzz import fuzz
@@ -19,12 +20,13 @@ COMPARED_MESSAGES = 5
 WINDOW_SECONDS = 3600
 SAME_MEANING = 0.92
 SAME_MEANING_ON_AVERAGE = 0.87
+SENTENCE = 28  # letters
 
 _BURST_SECONDS = 90
 _PATIENT_SECONDS = 45
-_SHORT_ANSWER, _SENTENCE, _PARAGRAPH = 16, 28, 80  # in letters
+_SHORT_ANSWER, _PARAGRAPH = 16, 80  # in letters
 _WORTH_A_LOOK, _NEARLY_EQUAL = 60, 85  # in percent
-_GLANCE = 500  # characters
+_GLANCE, _LONGEST = 300, 4096  # in characters
 _COMMAND = re.compile(r"/\w")
 _COUNTER_SET_APART = re.compile(r"[.!)] +\W?\d+\W*$|[(\[]\d+[)\]]$")
 
@@ -33,6 +35,10 @@ _COUNTER_SET_APART = re.compile(r"[.!)] +\W?\d+\W*$|[(\[]\d+[)\]]$")
 class Said:
     text: str
     at: float
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.text[:_LONGEST])
 
 
 class Likeness(Enum):
@@ -46,8 +52,8 @@ def compare_characters(new: Said, old: Said) -> Likeness:
     glance = fuzz.ratio(new.text[:_GLANCE].lower(), old.text[:_GLANCE].lower(), score_cutoff=_WORTH_A_LOOK)
     if not glance or _COMMAND.match(new.text):
         return Likeness.DISTINCT
-    ours, theirs, gap = Wording(new.text), Wording(old.text), abs(new.at - old.at)
-    if _is_excused(ours, theirs, gap):
+    ours, theirs, gap = new.wording, old.wording, abs(new.at - old.at)
+    if new.text[_LONGEST:] != old.text[_LONGEST:] or _is_excused(ours, theirs, gap):
         return Likeness.DISTINCT
     same_links = ours.links == theirs.links
     if same_links and "".join(ours.words) == "".join(theirs.words):
@@ -55,7 +61,7 @@ def compare_characters(new: Said, old: Said) -> Likeness:
     is_advert = ours.is_advert or theirs.is_advert
     if gap > _BURST_SECONDS and not (is_advert and same_links):
         return Likeness.DISTINCT
-    if not same_links and not (is_advert and ours.size >= _SENTENCE):
+    if not same_links and not (is_advert and ours.size >= SENTENCE):
         return Likeness.DISTINCT
     if _overlap(ours, theirs) >= _NEARLY_EQUAL and (is_advert or _only_disguised(ours, theirs)):
         return Likeness.VARIANT
@@ -64,13 +70,13 @@ def compare_characters(new: Said, old: Said) -> Likeness:
 
 def find_paraphrased(new: Said, earlier: Sequence[Said], cosines: Sequence[float]) -> list[int]:
     """The positions of the earlier messages that `new` says again in other words."""
-    if _COMMAND.match(new.text):
+    if _COMMAND.match(new.text) or len(new.text) > _LONGEST:
         return []
-    ours = Wording(new.text)
+    ours = new.wording
     suspects = {
         position: cosine
         for position, (old, cosine) in enumerate(zip(earlier, cosines, strict=True))
-        if _may_be_paraphrase(ours, Wording(old.text), abs(new.at - old.at))
+        if _may_be_paraphrase(ours, old.wording, abs(new.at - old.at))
     }
     if ours.is_advert and len(suspects) >= 2 and fmean(suspects.values()) >= SAME_MEANING_ON_AVERAGE:
         return list(suspects)
@@ -82,7 +88,7 @@ def _is_excused(ours: Wording, theirs: Wording, gap: float) -> bool:
         return True
     if ours.size < _SHORT_ANSWER and not (ours.links or ours.is_advert):
         return True
-    is_small_talk = ours.size < _SENTENCE and not ours.is_advert
+    is_small_talk = ours.size < SENTENCE and not ours.is_advert
     return gap >= _PATIENT_SECONDS and (ours.is_plea or is_small_talk)
 
 
@@ -92,7 +98,7 @@ def _overlap(ours: Wording, theirs: Wording) -> float:
 
 def _only_disguised(ours: Wording, theirs: Wording) -> bool:
     """Whether every change is a typo, or padding that a flooder adds to get past a filter."""
-    has_counter = ours.size >= _SENTENCE and bool(_COUNTER_SET_APART.search(ours.text[-20:]))
+    has_counter = ours.size >= SENTENCE and bool(_COUNTER_SET_APART.search(ours.text[-20:]))
     for change in Levenshtein.opcodes(theirs.words, ours.words):
         old = "".join(theirs.words[change.src_start : change.src_end])
         new = "".join(ours.words[change.dest_start : change.dest_end])
@@ -116,7 +122,7 @@ def _is_typo(old: str, new: str) -> bool:
 
 def _may_be_paraphrase(ours: Wording, theirs: Wording, gap: float) -> bool:
     # The embedder sees "author: text", so one author's short texts all look alike to it.
-    if min(ours.size, theirs.size) < _SENTENCE or _is_excused(ours, theirs, gap):
+    if min(ours.size, theirs.size) < SENTENCE or _is_excused(ours, theirs, gap):
         return False
     if ours.is_advert and theirs.is_advert:
         return gap <= _BURST_SECONDS or ours.links == theirs.links

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from memory_plugin.storage.chats import Member
+
 BLOCK_THRESHOLD = 3.0
 
 _HOUR = 3600
@@ -19,6 +21,12 @@ class Standing:
     spam_count: int = 0
     blocked_until: float = 0.0
     block_count: int = 0
+
+    @classmethod
+    def of(cls, member: Member) -> Self:
+        return cls(
+            member.spam_score, member.scored_at, member.spam_count, member.blocked_until, member.block_count
+        )
 
     def is_blocked(self, now: float) -> bool:
         return now < self.blocked_until

@@ -20,7 +20,9 @@ class Member(NamedTuple):
     erased_until: float = 0.0
     spam_score: float = 0.0
     scored_at: float = 0.0
+    spam_count: int = 0
     blocked_until: float = 0.0
+    block_count: int = 0
 
 
 SELECT_CHATS = select(*(chats.c[field] for field in Chat._fields))

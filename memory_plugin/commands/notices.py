@@ -1,0 +1,149 @@
+"""What the bot says unasked. Each notice is given once, across restarts and processes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from cachetools import TTLCache
+
+from memory_plugin.commands.delivery import Delivery
+from memory_plugin.commands.platform import Reply, Role
+from memory_plugin.commands.request import Request
+from memory_plugin.items import Chat, Receipt, Refusal
+from memory_plugin.recall.lines import safe_name
+from memory_plugin.storage import chats, marks, personal
+from memory_plugin.storage.session import Transaction
+
+_MOST_CHECKS = 100_000
+_RECHECK_SECONDS = 600
+
+
+class Notices:
+    def __init__(self, delivery: Delivery) -> None:
+        self._delivery = delivery
+        # What was looked into lately, so that an ordinary message costs no I/O and a failure no storm.
+        self._checked = TTLCache[tuple[str | None, ...], bool](_MOST_CHECKS, _RECHECK_SECONDS)
+
+    def are_due(self, chat: str | None, receipt: Receipt) -> bool:
+        is_unusual = receipt.spam_score or receipt.is_blocked or receipt.refusal is Refusal.NEEDS_CONSENT
+        return bool(is_unusual) or (receipt.stored and ("welcome", chat) not in self._checked)
+
+    async def settle_block(self, request: Request, receipt: Receipt) -> Receipt:
+        """Rights are looked up only once someone has a spam score, which is well before a block."""
+        who = request.who
+        if not (who.is_group and (receipt.spam_score or receipt.is_blocked)):
+            return receipt
+        check = "blocked" if receipt.is_blocked else "scored", who.chat, who.person
+        has_just_begun = receipt.stored and receipt.is_blocked
+        if not (self._is_new(*check) or has_just_begun) or await request.role() is not Role.MODERATOR:
+            return receipt
+        await request.memory.spam.exempt(who)
+        self._checked.pop(("blocked", who.chat, who.person), None)
+        return replace(receipt, is_blocked=False, spam_score=0.0)
+
+    async def after_record(self, request: Request, receipt: Receipt) -> None:
+        if receipt.is_blocked:
+            await self._tell_blocked(request)
+        elif receipt.refusal is Refusal.NEEDS_CONSENT:
+            await self._ask_consent(request)
+        if receipt.stored or receipt.refusal is Refusal.NEEDS_CONSENT:
+            await self._welcome(request)
+
+    async def greet(self, request: Request) -> None:
+        self._checked.pop(("welcome", request.who.chat), None)
+        if request.memory.settings.consent == "opt_in":
+            await self._ask_consent(request)
+        await self._welcome(request)
+
+    async def hint_at_history(self, request: Request) -> None:
+        if request.names.memory and self._is_new("history", request.who.chat):
+            text = request.say(
+                "Someone joined later, so I do not recall here what was said before that. "
+                "An admin can allow it with {memory} history on."
+            )
+            await self._once(request, "history_hint", lambda _: Reply(text))
+
+    async def _welcome(self, request: Request) -> None:
+        if not self._is_new("welcome", request.who.chat):
+            return
+        if request.memory.settings.consent == "notice":
+            await self._once(request, "notice", lambda chat: _notice(request, chat))
+        if request.who.is_group and not await request.platform.sees_every_message():
+            text = request.say(
+                "Privacy mode hides most of this group's messages from me, so I cannot remember them. "
+                "Make me an admin, or have my owner turn privacy mode off and add me again."
+            )
+            await self._once(request, "privacy_mode", lambda _: Reply(text))
+
+    async def _ask_consent(self, request: Request) -> None:
+        """One prompt serves all who are in the chat, so a busy group gets one now and then."""
+        who = request.who
+        if request.incoming.is_anonymous or ("consent", who.chat) in self._checked:
+            return
+        if not self._is_new("asked", who.chat, who.person):
+            return
+        self._is_new("consent", who.chat)
+        text = request.say(
+            "May I remember what you say in this chat, to answer you better? "
+            "Until you agree, I store nothing of yours here."
+        )
+        agree = request.button(request.say("Remember me"), "on")
+        prompt = Reply(f"{text} {_how_to_leave(request)}".strip(), buttons=((agree,),))
+        if not await self._once(request, "asked", lambda _: prompt, person=who.person):
+            self._checked.pop(("consent", who.chat), None)
+
+    async def _tell_blocked(self, request: Request) -> None:
+        who, say = request.who, request.say
+        _, member = await request.read(personal.switches, request.memory.agent_id, who)
+        text = say(
+            "{name}, you keep repeating yourself, so I will ignore you here for {minutes} min.",
+            name=safe_name(who.display_name),
+            minutes=math.ceil((member.blocked_until - member.scored_at) / 60),
+        )
+        if who.is_group and request.names.unblock:
+            text += " " + say("An admin can lift this with {unblock}.")
+        if member.blocked_until and self._is_new("told", who.chat, who.person, str(member.blocked_until)):
+            await self._once(request, "told", lambda _: Reply(text), who.person, member.blocked_until)
+
+    async def _once(
+        self,
+        request: Request,
+        mark: str,
+        notice: Callable[[Chat], Reply],
+        person: str | None = None,
+        value: float = True,
+    ) -> bool:
+        """Whether it was sent now. One that cannot be sent stays due."""
+        agent = request.memory.agent_id
+
+        def put(tx: Transaction, value: float | None) -> Chat | None:
+            chat = chats.ensure(tx, agent, request.who)
+            return chat if marks.put(tx, chat.id, person, mark, value) else None
+
+        if (chat := await request.memory.store.db.write(put, value)) is None:
+            return False
+        try:
+            await self._delivery.to_chat(request, notice(chat))
+        except BaseException:
+            await request.memory.store.db.write(put, None)
+            raise
+        return True
+
+    def _is_new(self, *check: str | None) -> bool:
+        if check in self._checked:
+            return False
+        self._checked[check] = True
+        return True
+
+
+def _notice(request: Request, chat: Chat) -> Reply:
+    parts = [request.say("I remember what is said in this chat, to answer better.")]
+    if request.who.is_group and chat.history_open:
+        parts.append(request.say("People who join later can have me recall it too."))
+    return Reply(" ".join([*parts, _how_to_leave(request)]).strip())
+
+
+def _how_to_leave(request: Request) -> str:
+    if request.names.memory:
+        return request.say("{memory} shows what I know about you, and {memory} off stops it.")
+    return request.say("See {privacy}.") if request.names.privacy else ""

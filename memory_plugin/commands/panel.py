@@ -1,0 +1,97 @@
+"""The panel with its help, the privacy statement, and a person's switch for this chat."""
+
+from memory_plugin.commands.listing import paragraphs
+from memory_plugin.commands.platform import Reply
+from memory_plugin.commands.request import Request
+from memory_plugin.items import Refusal
+from memory_plugin.storage import personal
+
+DAY = 24 * 3600
+
+
+async def panel(request: Request) -> Reply:
+    say, button = request.say, request.button
+    why = await request.why_not_remembered()
+    stop, resume = button(say("Stop remembering me"), "off"), button(say("Remember me"), "on")
+    if request.who.is_group:  # anyone there may press these
+        switches = (stop, resume)
+    else:
+        switches = (resume,) if why in (Refusal.OPTED_OUT, Refusal.NEEDS_CONSENT) else (stop,)
+    buttons = (
+        (button(say("My memory"), "me"), button(say("Why that answer?"), "why")),
+        (button(say("Sharing"), "share"), button(say("Export"), "export"), button(say("Forget"), "forget")),
+        switches,
+    )
+    for_everyone = say(
+        "{memory} me: what I know about you\n"
+        "{memory} search WORDS: look through what I remember\n"
+        "{memory} remember TEXT: tell me a fact\n"
+        "{memory} correct NUMBER TEXT: put a fact right\n"
+        "{memory} why: what my last answer drew on\n"
+        "{memory} topics: what this chat talks about\n"
+        "{memory} export: your data as a file\n"
+        "{memory} share on/off: let your skills follow you into groups\n"
+        "{memory} off, {memory} on: stop or resume being remembered here\n"
+        "{memory} forget: erase an item, a message, this chat or everything"
+    )
+    for_admins = say(
+        "For admins: {memory} stats, summary, profile, members, blocked, unblock, process, pause, resume, "
+        "retention DAYS, history on/off, reset"
+    )
+    text = paragraphs(
+        state_of_memory(request, why), for_everyone, for_admins if request.who.is_group else None
+    )
+    return Reply(text, say("Memory"), buttons)
+
+
+async def privacy(request: Request) -> Reply:
+    say, settings = request.say, request.memory.settings
+    chat, _ = await request.read(personal.switches, request.memory.agent_id, request.who)
+    if settings.consent == "opt_in":
+        stored = say("Once you agree in a chat, I store your messages there, with your name and my replies.")
+    else:
+        stored = say("I store the messages of this chat, with their authors' names and my replies.")
+    text = paragraphs(
+        stored + " " + say("I use them to answer with context. The owner of this bot holds the data."),
+        say("Messages are sent to a language model, to learn facts, profiles and summaries from them.")
+        if settings.llm_model
+        else None,
+        say(
+            "What is said in a group is recalled in that group, and your own words also in our private chat. "
+            "What you tell me in private stays there, but for professional facts while you have sharing on."
+        ),
+        retention_in_words(request, chat and chat.retention),
+        say("See your data with {memory} me, stop with {memory} off, and erase it with {memory} forget.")
+        if request.names.memory
+        else say("Ask the owner of this bot to see or erase your data."),
+        say("Telegram does not tell me when you delete a message, so deleting it does not erase my copy.")
+        if request.who.platform == "telegram"
+        else None,
+    )
+    return Reply(text, say("Privacy"))
+
+
+async def switch_on(request: Request) -> Reply:
+    await request.memory.controls.set_consent(request.who, True)
+    return Reply(state_of_memory(request, await request.why_not_remembered()))
+
+
+async def switch_off(request: Request) -> Reply:
+    await request.memory.controls.set_consent(request.who, False)
+    return Reply(
+        request.say("I have stopped remembering you here. To erase what I have so far, send {memory} forget.")
+    )
+
+
+def state_of_memory(request: Request, refusal: Refusal | None) -> str:
+    if refusal is Refusal.PAUSED:
+        return request.say("Memory is paused in this chat.")
+    if refusal is not None:
+        return request.say("I do not remember what you say here. To start, send {memory} on.")
+    return request.say("I remember what you say here.")
+
+
+def retention_in_words(request: Request, seconds: float | None) -> str:
+    if not seconds:
+        return request.say("I keep what is said here until someone erases it.")
+    return request.say("Days that I keep what is said here: {days}.", days=f"{seconds / DAY:g}")
