@@ -23,8 +23,8 @@ class AutoDeleteTimers:
     def __init__(self, accounts: Accounts, background: Background) -> None:
         self._accounts = accounts
         self._background = background
-        self._known = TTLCache[_BotChat, bool](_CHATS_TRACKED, _REFRESH_SECONDS)
-        self._asked = TTLCache[_BotChat, bool](_CHATS_TRACKED, _RETRY_SECONDS)
+        self._known: TTLCache[_BotChat, bool] = TTLCache(_CHATS_TRACKED, _REFRESH_SECONDS)
+        self._asked: TTLCache[_BotChat, bool] = TTLCache(_CHATS_TRACKED, _RETRY_SECONDS)
         self._first_untimed = LRUCache[_BotChat, datetime](_CHATS_TRACKED)
 
     def cover(self, bot: Bot, message: Message) -> None:

@@ -34,23 +34,27 @@ class Background:
         self._overdue: set[asyncio.Task[Any]] = set()
 
     def start(self, work: str, job: Coroutine[Any, Any, T]) -> asyncio.Task[T | None]:
-        task = asyncio.create_task(survive(work, job, patience=None), name=f"memory: {work}")
+        task = asyncio.create_task(survive(work, job, patience=None), name=work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         task.add_done_callback(lambda _: job.close())  # in case it is cancelled before it starts
         return task
 
     async def finish(self, work: str, job: Coroutine[Any, Any, T]) -> T | None:
-        """The job's result, or None if it fails or is slow. A slow job goes on alone, as does
-        one whose caller is cancelled. While one is stuck, callers hardly wait for the next."""
-        task = self.start(work, job)
-        await asyncio.wait(
-            [task], timeout=_PATIENCE_WHILE_STUCK_SECONDS if self._overdue else PATIENCE_SECONDS
-        )
+        return await self.wait_briefly(self.start(work, job))
+
+    async def wait_briefly(self, task: asyncio.Task[T | None]) -> T | None:
+        """The job's result, or None if it fails or is slow.
+
+        A slow job goes on alone, as does one whose caller is cancelled. While one is stuck, callers
+        hardly wait for the next.
+        """
+        patience = _PATIENCE_WHILE_STUCK_SECONDS if self._overdue else PATIENCE_SECONDS
+        await asyncio.wait([task], timeout=patience)
         if task.done():
             return None if task.cancelled() else task.result()
         if not self._overdue:
-            logger.warning("%s is slow; handlers go on without waiting for it.", work)
+            logger.warning("%s is slow; handlers go on without waiting for it.", task.get_name())
         self._overdue.add(task)
         task.add_done_callback(self._overdue.discard)
         return None

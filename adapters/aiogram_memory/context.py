@@ -11,7 +11,7 @@ from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import Venue, author_of, identify, stranger
 from aiogram_memory.background import Background
 from aiogram_memory.content import replied_to, text_of
-from aiogram_memory.notices import give_notices
+from aiogram_memory.notices import Notices
 from aiogram_memory.turn import TURN_KEY, Handler, Turn
 from memory_plugin import MemoryContext, Quote
 from memory_plugin.shield import survive
@@ -20,10 +20,13 @@ CONTEXT_KEY = "memory_context"
 
 
 class ContextMiddleware:
-    def __init__(self, accounts: Accounts, background: Background, venues: Set[Venue]) -> None:
+    def __init__(
+        self, accounts: Accounts, background: Background, venues: Set[Venue], notices: Notices
+    ) -> None:
         self._accounts = accounts
         self._background = background
         self._venues = venues
+        self._notices = notices
 
     async def __call__(self, handler: Handler, event: TelegramObject, data: dict[str, Any]) -> Any:
         wish = get_flag(data, CONTEXT_KEY)
@@ -51,7 +54,7 @@ class ContextMiddleware:
         if turn.receipt is None:
             return bool(await self._background.finish("Checking for a block", self._look_up_block(turn)))
         if turn.receipt.is_blocked and turn.is_everyday:
-            await self._background.finish("Giving a notice", give_notices(self._accounts, turn))
+            await self._background.finish("Giving a notice", self._notices.give(turn))
         return turn.receipt.is_blocked
 
     async def _look_up_block(self, turn: Turn) -> bool:

@@ -12,7 +12,17 @@ from aiogram.exceptions import (
     TelegramRetryAfter,
 )
 from aiogram.methods import EditMessageText, SendDocument, SendMessage, TelegramMethod
-from aiogram.types import BufferedInputFile, Chat, ChatMember, Message, ReplyParameters, User
+from aiogram.types import (
+    BufferedInputFile,
+    Chat,
+    ChatMember,
+    ChatMemberBanned,
+    ChatMemberLeft,
+    ChatMemberRestricted,
+    Message,
+    ReplyParameters,
+    User,
+)
 
 from aiogram_memory.audience import is_ephemeral, topic_of
 from aiogram_memory.rendering import render
@@ -23,14 +33,15 @@ from memory_plugin.commands import CannotWriteFirst, Reply, Role
 _ATTEMPTS = 4
 _LONGEST_WAIT_SECONDS = 120
 _MODERATORS = ("creator", "administrator")
-_ABSENT = ("left", "kicked")
 _NO_SUCH_DM = ("chat not found", "PEER_ID_INVALID")
 
 T = TypeVar("T")
 
 
 def is_present(member: ChatMember) -> bool:
-    return bool(getattr(member, "is_member", member.status not in _ABSENT))
+    if isinstance(member, ChatMemberRestricted):
+        return member.is_member
+    return not isinstance(member, ChatMemberLeft | ChatMemberBanned)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from aiogram_memory.background import BACKGROUND_KEY, Background
 from aiogram_memory.commands import CommandMiddleware
 from aiogram_memory.context import ContextMiddleware
 from aiogram_memory.lifecycle import Lifecycle
+from aiogram_memory.notices import Notices
 from aiogram_memory.recording import RecordingMiddleware
 from aiogram_memory.replies import ReplyRecorder
 from aiogram_memory.subscriptions import subscribe
@@ -47,10 +48,11 @@ def setup_memory(
     replies = ReplyRecorder(accounts, background, venues)
     lifecycle = Lifecycle(memory, accounts, replies, background, menu=menu)
     answering = CommandMiddleware(accounts, command_filter)
-    recalling = ContextMiddleware(accounts, background, venues)
+    notices = Notices(accounts)
+    recalling = ContextMiddleware(accounts, background, venues, notices)
 
     dispatcher.update.outer_middleware(
-        RecordingMiddleware(accounts, background, venues, answering, replies, lifecycle)
+        RecordingMiddleware(accounts, background, venues, answering, replies, notices, lifecycle)
     )
     for kind in EVERYDAY_UPDATES:
         dispatcher.observers[kind].outer_middleware(answering)

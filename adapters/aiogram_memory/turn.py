@@ -19,9 +19,9 @@ from aiogram_memory.audience import (
     stranger,
     venue_of,
 )
-from aiogram_memory.content import replied_to, text_of
+from aiogram_memory.content import edited_at, replied_to, text_of
 from aiogram_memory.delivery import TelegramPlatform
-from memory_plugin import MemoryContext
+from memory_plugin import Memory, MemoryContext
 from memory_plugin.commands import Incoming
 from memory_plugin.items import Receipt
 
@@ -60,6 +60,10 @@ class Turn:
         return cls(bot, update) if turn.is_everyday and kind not in EVERYDAY_UPDATES else turn
 
     @property
+    def speaker_key(self) -> tuple[int, str]:
+        return self.bot.id, self.identity.person
+
+    @property
     def is_everyday(self) -> bool:
         """In a real DM or a group: only there are commands answered and notices given."""
         return self.venue in EVERYDAY_VENUES
@@ -73,6 +77,22 @@ class Turn:
         message = self.message
         return (
             str(message.message_id) if message and message.message_id and not is_ephemeral(message) else None
+        )
+
+    async def record_in(self, memory: Memory) -> Receipt:
+        if (message := self.message) is None:
+            raise TypeError(f"{type(self.event).__name__} is no message")
+        parent = replied_to(message)
+        return await memory.record(
+            self.identity,
+            "" if self.is_command else text_of(message),  # what is edited into a command loses its old words
+            message_id=self.message_id,
+            sent_at=message.date,
+            reply_to=str(parent.message_id) if parent and parent.message_id else None,
+            edited_at=(edited_at(message) or message.date) if self.is_edit else None,
+            secondhand=bool(message.via_bot or message.sender_chat),
+            confined=bool(message.has_protected_content) or not self.is_everyday,
+            spam_exempt=bool(message.media_group_id),
         )
 
     def incoming(self, bot_username: str | None = None) -> Incoming:

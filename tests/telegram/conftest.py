@@ -6,8 +6,8 @@ from tests.telegram.harness import Host
 
 
 @pytest.fixture
-async def host(tmp_path):
-    async with Host(tmp_path) as running:
+async def host(settings):
+    async with Host(settings) as running:
         yield running
 
 

@@ -11,8 +11,8 @@ from aiogram.types import Message, Update
 
 from aiogram_memory import setup_memory
 from aiogram_memory.background import BACKGROUND_KEY
-from aiogram_memory.testing import LoopbackTelegram
-from memory_plugin import Memory, PlatformIdentity, Settings, privacy
+from aiogram_memory.testing import LoopbackTelegram, Room
+from memory_plugin import Memory, PlatformIdentity, privacy
 from memory_plugin.storage import chats, reading
 
 USER = {"id": 7, "is_bot": False, "first_name": "Ann"}
@@ -25,11 +25,19 @@ async def is_question(message):
     return (message.text or "").endswith("?")
 
 
+class Clock:
+    ahead = 0
+
+    def __call__(self):
+        return time.time() + self.ahead
+
+
 class Host:
     """Answers "Hm." to every question, and keeps the contexts that it was given."""
 
-    def __init__(self, folder, *, api=None, settings=None, bot=None, **options):
-        self.memory = Memory(Settings(data_dir=folder, **settings or {}))
+    def __init__(self, settings, *, api=None, changes=None, bot=None, **options):
+        self.clock = Clock()
+        self.memory = Memory(settings.model_copy(update=changes), clock=self.clock)
         self.dp = Dispatcher()
         self.contexts = []
         setup_memory(self.dp, self.memory, **options)
@@ -39,6 +47,7 @@ class Host:
         self.telegram = LoopbackTelegram(self.dp, api, **bot or {})
         self.api = self.telegram.api
         self.ann, self.bob = self.telegram.person("Ann"), self.telegram.person("Bob")
+        self.api.world.rooms[DM["id"]] = Room(DM, {self.api.world.bot["id"]: self.api.world.bot})
         self.club = self.telegram.group("Club", admins=[self.ann])
 
     async def __aenter__(self):

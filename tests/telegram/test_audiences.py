@@ -54,8 +54,8 @@ async def test_a_dm_stays_out_of_groups_and_other_dms(host):
 
 
 @pytest.mark.parametrize("also", [(), EVERY_VENUE], ids=["by default", "all remembered"])
-async def test_lookalikes_of_a_dm_neither_read_it_nor_write_into_it(tmp_path, also):
-    async with Host(tmp_path, also_remember=also) as host:
+async def test_lookalikes_of_a_dm_neither_read_it_nor_write_into_it(settings, also):
+    async with Host(settings, also_remember=also) as host:
         await confide(host)
         updates = lookalikes(host.ann, QUESTION + " Porridge?")
         exchange = await host.telegram.deliver(*updates)
@@ -70,8 +70,8 @@ async def test_lookalikes_of_a_dm_neither_read_it_nor_write_into_it(tmp_path, al
         assert "Porridge" not in await host.ask(host.ann, "What did I say of porridge?")
 
 
-async def test_each_business_chat_and_channel_dm_has_a_memory_of_its_own(tmp_path):
-    async with Host(tmp_path, also_remember=EVERY_VENUE) as host:
+async def test_each_business_chat_and_channel_dm_has_a_memory_of_its_own(settings):
+    async with Host(settings, also_remember=EVERY_VENUE) as host:
 
         def business(person, text, connection="b1"):
             message = raw_message(text, person.dm.chat, person.user, business_connection_id=connection)
@@ -102,8 +102,8 @@ async def test_each_business_chat_and_channel_dm_has_a_memory_of_its_own(tmp_pat
         assert not any("I ordered" in text for text in await host.texts())
 
 
-async def test_a_deleted_business_message_is_erased(tmp_path):
-    async with Host(tmp_path, also_remember=["business"]) as host:
+async def test_a_deleted_business_message_is_erased(settings):
+    async with Host(settings, also_remember=["business"]) as host:
         message = raw_message("My card is 1234", business_connection_id="b1")
         await host.telegram.deliver({"business_message": message})
         assert await host.texts() == ["My card is 1234"]

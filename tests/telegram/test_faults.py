@@ -9,19 +9,21 @@ from aiogram.methods import SendMessage
 
 from aiogram_memory import background, setup_memory
 from aiogram_memory.background import BACKGROUND_KEY
-from memory_plugin import Memory, Settings
+from memory_plugin import Memory
 from memory_plugin.storage.engines import DATABASE_FILE
+from tests.stores import embedded_only
 from tests.telegram.harness import GROUP, BareSession, Host, bare_bot, feed, raw_message, stored
 
 pytestmark = pytest.mark.usefixtures("faults_expected")
 
 
-async def test_with_a_damaged_store_handlers_run_with_an_empty_context(tmp_path, caplog):
-    async with Host(tmp_path) as host:
+@embedded_only
+async def test_with_a_damaged_store_handlers_run_with_an_empty_context(settings, caplog):
+    async with Host(settings) as host:
         await host.ann.say("Hello")
-    (tmp_path / DATABASE_FILE).write_bytes(b"not a database" * 100)
+    (settings.data_dir / DATABASE_FILE).write_bytes(b"not a database" * 100)
 
-    async with Host(tmp_path) as host:
+    async with Host(settings) as host:
         exchange = await host.ann.say("Do you know my secret marmalade?")
         await host.ann.say("/memory me")
 
@@ -33,7 +35,8 @@ async def test_with_a_damaged_store_handlers_run_with_an_empty_context(tmp_path,
     assert "marmalade" not in caplog.text
 
 
-async def test_while_the_store_is_locked_the_bot_answers_and_nothing_is_lost(tmp_path, monkeypatch):
+@embedded_only
+async def test_while_the_store_is_locked_the_bot_answers_and_nothing_is_lost(settings, monkeypatch):
     monkeypatch.setattr(background, "PATIENCE_SECONDS", 0.05)
     dp, bot = Dispatcher(), bare_bot()
     answered = asyncio.Event()
@@ -43,8 +46,8 @@ async def test_while_the_store_is_locked_the_bot_answers_and_nothing_is_lost(tmp
         await message.answer("Still here")
         answered.set()
 
-    async with setup_memory(dp, Memory(Settings(data_dir=tmp_path))) as memory:
-        lock = sqlite3.connect(tmp_path / DATABASE_FILE, isolation_level=None)
+    async with setup_memory(dp, Memory(settings)) as memory:
+        lock = sqlite3.connect(settings.data_dir / DATABASE_FILE, isolation_level=None)
         lock.execute("BEGIN IMMEDIATE")
         feeding = asyncio.create_task(feed(dp, bot, message=raw_message("Anyone there")))
         await answered.wait()
@@ -54,7 +57,7 @@ async def test_while_the_store_is_locked_the_bot_answers_and_nothing_is_lost(tmp
         assert [item.text for item in await stored(memory)] == ["Anyone there", "Still here"]
 
 
-async def test_our_hanging_calls_to_telegram_do_not_hold_up_handlers(tmp_path):
+async def test_our_hanging_calls_to_telegram_do_not_hold_up_handlers(settings):
     class Hanging(BareSession):
         async def make_request(self, bot, method, timeout=None):
             if not (isinstance(method, SendMessage) and method.text == "Pong"):
@@ -67,7 +70,7 @@ async def test_our_hanging_calls_to_telegram_do_not_hold_up_handlers(tmp_path):
     async def pong(message, memory_context):
         await message.answer("Pong")
 
-    async with setup_memory(dp, Memory(Settings(data_dir=tmp_path))):
+    async with setup_memory(dp, Memory(settings)):
         for text in ("One", "/other@some_bot", "Three"):
             await dp.feed_raw_update(bot, {"update_id": 1, "message": raw_message(text, GROUP)})
 
@@ -93,9 +96,9 @@ async def test_a_handlers_own_error_still_reaches_the_bots_error_handler(host):
     assert await host.texts() == ["First", "Second"]
 
 
-async def test_a_cancelled_update_is_still_stored(tmp_path):
+async def test_a_cancelled_update_is_still_stored(settings):
     dp = Dispatcher()
-    async with setup_memory(dp, Memory(Settings(data_dir=tmp_path))) as memory:
+    async with setup_memory(dp, Memory(settings)) as memory:
         feeding = asyncio.create_task(feed(dp, bare_bot(), message=raw_message("Keep me")))
         await asyncio.sleep(0)
         feeding.cancel()

@@ -166,7 +166,7 @@ async def test_a_returned_reply_is_stored_once_under_its_real_id(host):
     async def pong(message):
         return message.answer("Pong")
 
-    (sent,) = (await host.ann.say("/ping")).replies
+    sent = next(reply for reply in (await host.ann.say("/ping")).replies if reply.text == "Pong")
 
     asked, reply = await stored(host.memory)
     assert (reply.text, reply.message_ids, reply.parent_id) == ("Pong", (str(sent.message_id),), asked.id)

@@ -12,14 +12,8 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from aiogram_memory import lifecycle, setup_memory
 from aiogram_memory.testing import LoopbackBotAPI, Room
-from memory_plugin import Kind, Memory, Settings, SettingsError
+from memory_plugin import Kind, SettingsError
 from tests.telegram.harness import DM, BareSession, bare_bot, feed, raw_message, stored
-
-
-@pytest.fixture
-async def memory(tmp_path):
-    async with Memory(Settings(data_dir=tmp_path)) as opened:
-        yield opened
 
 
 @pytest.fixture
@@ -116,7 +110,7 @@ async def test_a_reply_returned_under_a_webhook_is_stored_once(dp, memory, in_ba
     assert reply.message_ids[0].isdecimal() == in_background
 
 
-async def test_updates_handled_at_once_are_stored_in_their_order(dp, memory):
+async def test_updates_handled_at_once_are_stored_in_their_order(dp, memory, faults_expected):
     bot, words = bare_bot(), [f"{number}" for number in range(200)]
     messages = [
         raw_message(

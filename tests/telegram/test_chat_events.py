@@ -1,0 +1,130 @@
+"""Upgrades, timers, removals, joins and reactions."""
+
+import time
+
+import pytest
+from aiogram.exceptions import TelegramMigrateToChat
+from aiogram.filters import Command
+
+from memory_plugin.intake import expiry
+from memory_plugin.intake.events import GRACE_AFTER_REMOVAL
+from memory_plugin.items import START_USEFULNESS
+from tests.telegram.harness import identity, stored
+
+DAY = 24 * 3600
+
+
+async def texts_after(host, seconds):
+    host.clock.ahead = seconds
+    await expiry.erase_expired(host.memory.store)
+    await expiry.apply_retention(host.memory.store)
+    return await host.texts()
+
+
+async def test_an_upgraded_group_keeps_its_memory_and_choices_though_ids_restart(host):
+    group = host.telegram.group("Small", basic=True)
+    await host.bob.say("/memory off", group)
+    await host.ann.say("We meet at the mill", group)
+
+    supergroup = await host.telegram.upgrade(group, by=host.ann)
+    later = ["Bring boots", "Trains leave hourly", "Who has a map", "Lunch is provided"]
+    replies = [(await host.ann.say(text, supergroup)).replies for text in later]
+    await host.bob.say("Not to be kept", supergroup)
+
+    assert await host.texts() == ["We meet at the mill", *later]
+    assert not any(replies)
+    assert "mill" in await host.ask(host.ann, "Where do we meet?", supergroup)
+
+
+async def test_an_upgrade_that_only_an_error_reveals_is_followed(host):
+    group, supergroup = host.telegram.group("Small", basic=True), host.telegram.group("Big")
+    await host.ann.say("We meet at the mill", group)
+    group.moved_to = supergroup.id
+
+    with pytest.raises(TelegramMigrateToChat):
+        await host.telegram.bot.send_message(group.id, "Hello")
+    await host.telegram.deliver()
+
+    assert "mill" in await host.ask(host.ann, "Where do we meet?", supergroup)
+
+
+async def test_a_timer_that_was_on_before_the_bot_came_covers_the_first_message(host):
+    host.club.auto_delete_seconds = DAY
+    await host.ann.say("Fleeting?", host.club)
+    await host.bob.say("Fleeting too", host.club)
+    await host.ann.say("Lasting")
+
+    assert len(await texts_after(host, DAY - 60)) == 4
+    assert await texts_after(host, DAY + 60) == ["Lasting"]
+    assert sum(call.method == "getChat" for call in host.api.calls) == 2
+
+
+async def test_a_timer_covers_only_what_is_sent_while_it_is_on(host):
+    await host.ann.say("Before", host.club, date=int(time.time()) - 10)
+    await host.ann.send(host.club, message_auto_delete_timer_changed={"message_auto_delete_time": DAY})
+    await host.ann.say("During", host.club)
+    await host.ann.send(host.club, message_auto_delete_timer_changed={"message_auto_delete_time": 0})
+    await host.ann.say("After", host.club)
+
+    assert await texts_after(host, DAY + 60) == ["Before", "After"]
+
+
+@pytest.mark.parametrize("added_again", [False, True])
+async def test_a_group_that_removed_the_bot_is_forgotten_after_a_while(host, added_again):
+    await host.ann.say("We meet at the mill", host.club)
+    await host.telegram.remove_bot(host.club, by=host.ann)
+    if added_again:
+        await host.telegram.add_bot(host.club, by=host.ann)
+
+    assert await texts_after(host, DAY)
+    assert bool(await texts_after(host, GRACE_AFTER_REMOVAL.total_seconds() + 60)) == added_again
+
+
+@pytest.mark.parametrize("told_by", ["message", "chat_member"])
+async def test_with_history_off_the_past_is_hidden_while_a_newcomer_is_there(host, told_by):
+    eve = host.telegram.person("Eve")
+    await host.ann.say("We meet at the mill", host.club, date=int(time.time()) - 10)
+    await host.ann.say("/memory history off", host.club)
+
+    if told_by == "message":
+        await eve.join(host.club)
+    else:
+        statuses = {"old_chat_member": "left", "new_chat_member": "member"}
+        change = {field: {"status": status, "user": eve.user} for field, status in statuses.items()}
+        joined = {"chat": host.club.chat, "from": eve.user, "date": int(time.time()), **change}
+        await host.telegram.deliver({"chat_member": joined})
+    exchange = await host.bob.say("Where do we meet?", host.club)
+    assert "mill" not in host.contexts[-1].formatted
+    assert "/memory history on" in exchange.text
+
+    left = host.club.post(eve.user, {"left_chat_member": eve.user, "date": int(time.time()) + 1})
+    await host.telegram.deliver({"message": left})
+    assert "mill" in await host.ask(host.bob, "Where is it that we meet?", host.club)
+
+
+async def usefulness(host, item):
+    return next(each.usefulness for each in await stored(host.memory) if each.id == item.id)
+
+
+async def test_reactions_to_a_reply_credit_what_it_drew_on(host):
+    fact = await host.memory.remember(identity(host.ann, host.ann.dm), "I drink green tea")
+    reply = (await host.ann.say("What do I drink?")).replies[0]
+    after_success = await usefulness(host, fact)
+
+    await host.ann.react(reply, "👍")
+    liked = await usefulness(host, fact)
+    await host.ann.react(reply, "👎")
+
+    assert liked > after_success > START_USEFULNESS
+    assert await usefulness(host, fact) < after_success
+
+
+async def test_a_failing_handler_debits_what_it_was_given(host, faults_expected):
+    @host.dp.message(Command("tea"))
+    async def broken(message, memory_context):
+        raise KeyError
+
+    fact = await host.memory.remember(identity(host.ann, host.ann.dm), "I drink green tea")
+    await host.ann.say("/tea")
+
+    assert await usefulness(host, fact) < START_USEFULNESS
