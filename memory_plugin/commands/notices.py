@@ -1,5 +1,6 @@
 """What the bot says unasked. Each notice is given once, across restarts and processes."""
 
+import asyncio
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,7 @@ from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Request
 from memory_plugin.items import Chat, Receipt, Refusal
 from memory_plugin.recall.lines import safe_name
+from memory_plugin.shield import survive
 from memory_plugin.storage import chats, marks, personal
 from memory_plugin.storage.session import Transaction
 
@@ -23,6 +25,7 @@ class Notices:
         self._delivery = delivery
         # What was looked into lately, so that an ordinary message costs no I/O and a failure no storm.
         self._checked = TTLCache[tuple[str | None, ...], bool](_MOST_CHECKS, _RECHECK_SECONDS)
+        self._lookups = TTLCache[tuple[str | None, str], asyncio.Task[bool]](_MOST_CHECKS, _RECHECK_SECONDS)
 
     def are_due(self, chat: str | None, receipt: Receipt) -> bool:
         is_unusual = receipt.spam_score or receipt.is_blocked or receipt.refusal is Refusal.NEEDS_CONSENT
@@ -33,13 +36,11 @@ class Notices:
         who = request.who
         if not (who.is_group and (receipt.spam_score or receipt.is_blocked)):
             return receipt
-        check = "blocked" if receipt.is_blocked else "scored", who.chat, who.person
+        asked = who.chat, who.person
         has_just_begun = receipt.stored and receipt.is_blocked
-        if not (self._is_new(*check) or has_just_begun) or await request.role() is not Role.MODERATOR:
-            return receipt
-        await request.memory.spam.exempt(who)
-        self._checked.pop(("blocked", who.chat, who.person), None)
-        return replace(receipt, is_blocked=False, spam_score=0.0)
+        if has_just_begun or (lookup := self._lookups.get(asked)) is None:
+            lookup = self._lookups[asked] = asyncio.create_task(_exempt_if_moderator(request))
+        return replace(receipt, is_blocked=False, spam_score=0.0) if await asyncio.shield(lookup) else receipt
 
     async def after_record(self, request: Request, receipt: Receipt) -> None:
         if receipt.is_blocked:
@@ -134,6 +135,12 @@ class Notices:
             return False
         self._checked[check] = True
         return True
+
+
+async def _exempt_if_moderator(request: Request) -> bool:
+    if is_moderator := await request.role() is Role.MODERATOR:
+        await survive("A spam block", request.memory.spam.exempt(request.who))
+    return is_moderator
 
 
 def _notice(request: Request, chat: Chat) -> Reply:

@@ -6,6 +6,7 @@ from memory_plugin.commands import listing
 from memory_plugin.commands.listing import one_line, paragraphs
 from memory_plugin.commands.platform import Attachment, Reply
 from memory_plugin.commands.request import Refused, Request
+from memory_plugin.intake.history import export_person
 from memory_plugin.items import SPOKEN, Kind
 from memory_plugin.storage import personal
 
@@ -57,8 +58,6 @@ async def why(request: Request) -> Reply:
 
 
 async def export(request: Request) -> Reply:
-    from memory_plugin.intake.history import export_person
-
     content = await export_person(request.memory.store, request.reader)
     return Reply(request.say("Here is your data."), attachment=Attachment("memory.json", content))
 

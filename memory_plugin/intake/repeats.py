@@ -98,6 +98,8 @@ def _overlap(ours: Wording, theirs: Wording) -> float:
 
 def _only_disguised(ours: Wording, theirs: Wording) -> bool:
     """Whether every change is a typo, or padding that a flooder adds to get past a filter."""
+    if ours.size >= _PARAGRAPH and ours.numbers == theirs.numbers and _letters(ours) == _letters(theirs):
+        return True
     has_counter = ours.size >= SENTENCE and bool(_COUNTER_SET_APART.search(ours.text[-20:]))
     for change in Levenshtein.opcodes(theirs.words, ours.words):
         old = "".join(theirs.words[change.src_start : change.src_end])
@@ -113,6 +115,10 @@ def _only_disguised(ours: Wording, theirs: Wording) -> bool:
         if not (is_padding or _is_typo(old, new)):
             return False
     return True
+
+
+def _letters(wording: Wording) -> list[str]:
+    return sorted("".join(wording.words))
 
 
 def _is_typo(old: str, new: str) -> bool:

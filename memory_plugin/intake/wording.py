@@ -15,12 +15,12 @@ _MIXED_SCRIPTS = re.compile("[a-z][α-ωа-яё]|[α-ωа-яё][a-z]")
 _DENSE_SCRIPT = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
 _LOOK_ALIKES = str.maketrans("аеёорсухкмтвнαορτ", "aeeopcyxkmtbhaopt")
 _SALES_WORD = re.compile(
-    r"\b(buy|cheap|free|earn|profit|income|offer|discount|bonus|promo|prize|win\b|click|join|subscri"
-    r"|invest|crypto|bitcoin|airdrop|giveaway|casino|guarantee|limited|money|followers|now\b|dm\b"
-    r"|trading|legit|exclusive|special|opportunit|100%"
-    r"|compra|barat|gratis|gana|oferta|descuento|dinero|únete|cripto|ahora"
-    r"|купи|бесплат|зараб|доход|прибыл|скидк|крипт|казино|инвест|пиши|лс\b|личк|партн|удал[её]н"
-    r"|требуется|срочно|оплат|обуч|ставк|цен[аы])"
+    r"\b(?:(?:buy|cheap(?:est)?|free|earn(?:ings?)?|profits?|income|offers?|discounts?|bonus|promo|prizes?|win"
+    r"|click|join|subscribe|invest(?:ing|ments?)?|crypto\w*|bitcoin|airdrop|giveaway|casino|guaranteed?|money"
+    r"|followers|dm|trading|legit\w*|exclusive|opportunity|limited time|best price|(?<=buy )now"
+    r"|compra|barat[oa]s?|gratis|gana|ofertas?|descuentos?|dinero|únete|cripto\w*|купи|лс)\b"
+    r"|100%|бесплат|зараб|доход|прибыл|скидк|крипт|казино|инвест|пиши|личк|партн|удал[её]нн"
+    r"|требуется|срочно|оплат|обуч|ставк|трейд)"
 )
 _QUESTION_END = re.compile(r"[?？؟][\W\d]{0,8}$")
 _QUESTION_START = re.compile(
@@ -74,7 +74,7 @@ class Wording:
             + bool(_HANDLE.search(self._prose))
             + bool(_PICTOGRAPH.search(self._prose))
             + len(_MIXED_SCRIPTS.findall(self._prose))
-            + self.text.isupper()
+            + self.text[:40].isupper()
         )
 
     @property

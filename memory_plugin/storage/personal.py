@@ -99,7 +99,7 @@ def most_active(tx: Transaction, room: Reader, limit: int) -> dict[str, int]:
     visible = reading.visible(tx, reading.audience(tx, room).grants)
     counted = select(items.c.author, func.count()).where(visible, items.c.kind == Kind.MESSAGE.value)
     rows = tx.execute(counted.group_by(items.c.author).order_by(func.count().desc()).limit(limit))
-    return dict(rows.tuples().all())
+    return dict(rows.all())
 
 
 def speakers(tx: Transaction, room: Reader, people: Sequence[str]) -> list[Speaker]:
