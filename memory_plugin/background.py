@@ -27,6 +27,9 @@ class Background:
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
+        if self._tasks:
+            return
+        self._store.leadership.does_chores = True
         self._store.embeddings.start_loading()
         # An empty context, or the tasks would keep alive whichever update happened to open the store.
         self._tasks = [asyncio.create_task(self._repeat(chore), context=Context()) for chore in self._chores]
@@ -43,6 +46,7 @@ class Background:
             try:
                 leads = not chore.leader_only or await self._store.leadership.take()
                 if leads and await chore.run():
+                    failures = 0
                     continue
             except Exception as error:
                 metrics.report_fault(chore.name, error)

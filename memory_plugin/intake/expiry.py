@@ -15,29 +15,37 @@ _BATCH = 2000
 async def erase_expired(store: Store) -> None:
     """Reads skip an expired item from the moment it expires; this takes its bytes. It also ends any erasure
     that a crash or an edit left unfinished."""
-    while await store.db.read(lambda tx: _first(tx, items.c.expires_at <= tx.now)):
-        await store.db.write(lambda tx: _erase_first(tx, items.c.expires_at <= tx.now))
-    if await store.db.read(removal.any_doomed):
+    await _erase_all(store, items.c.expires_at <= store.wary_clock())
+    if await store.is_purge_due():
         await store.purge()
 
 
 async def apply_retention(store: Store) -> None:
-    for chat_id in await store.db.read(_abandoned):
-        await store.db.write(erase_chat, chat_id, store.clock())
-    for chat_id, cutoff in await store.db.read(_cutoffs):
-        too_old = items.c.chat_id == chat_id, items.c.at < cutoff
-        while await store.db.read(_first, *too_old):
-            await store.db.write(_erase_first, *too_old)
+    now = store.wary_clock()
+    while await store.db.read(_abandoned, now):
+        await store.db.write(_erase_abandoned, now)
+    for chat_id, cutoff in await store.db.read(_cutoffs, now):
+        await _erase_all(store, items.c.chat_id == chat_id, items.c.at < cutoff)
     await erase_expired(store)
 
 
-def _abandoned(tx: Transaction) -> list[int]:
-    return list(tx.execute(select(chats.c.id).where(chats.c.erase_at <= tx.now)).scalars())
+async def _erase_all(store: Store, *conditions: ColumnElement[bool]) -> None:
+    while await store.db.read(_first, *conditions):
+        await store.db.write(_erase_first, *conditions)
 
 
-def _cutoffs(tx: Transaction) -> list[tuple[int, float]]:
+def _abandoned(tx: Transaction, now: float) -> int | None:
+    return tx.execute(select(chats.c.id).where(chats.c.erase_at <= now).limit(1)).scalar()
+
+
+def _erase_abandoned(tx: Transaction, now: float) -> None:
+    if chat_id := _abandoned(tx, now):  # the bot may have been added again since the look
+        erase_chat(tx, chat_id, now)
+
+
+def _cutoffs(tx: Transaction, now: float) -> list[tuple[int, float]]:
     limited = tx.execute(select(chats.c.id, chats.c.retention).where(chats.c.retention > 0))
-    return [(chat_id, tx.now - retention) for chat_id, retention in limited]
+    return [(chat_id, now - retention) for chat_id, retention in limited]
 
 
 def _first(tx: Transaction, *conditions: ColumnElement[bool]) -> list[int]:

@@ -14,8 +14,10 @@ from memory_plugin.storage.working_memory import WORKING_SIZE
 
 _WRITING = "chroma_writing"  # the chat being written to; left behind, it tells of a crash
 _PREFIX = "chroma_prefix"
+_CHECKSUMS = "chroma_checksums"
 _STAY_BEHIND = 750  # archiving runs ahead of need, so that it comes in batches
-_BATCH = 1000
+BATCH = 1000
+_OWE_AGAIN_BATCH = 5000
 
 
 def prefix(tx: Transaction) -> str:
@@ -30,7 +32,12 @@ def large_chats(tx: Transaction, changed_after: int = -1) -> dict[int, int]:
     chosen = select(chats.c.id, chats.c.version).where(
         chats.c.length >= WORKING_SIZE, chats.c.version > changed_after
     )
-    return {chat_id: version for chat_id, version in tx.execute(chosen)}
+    return dict(tx.execute(chosen).all())
+
+
+def known_chats(tx: Transaction) -> set[int]:
+    """Those that may have a collection."""
+    return {*large_chats(tx), *tx.execute(select(stale_vectors.c.chat_id).distinct()).scalars()}
 
 
 def is_due(tx: Transaction, chat_id: int) -> bool:
@@ -46,15 +53,17 @@ def take_batch(tx: Transaction, chat_id: int) -> dict[int, bytes]:
     queued = select(stale_vectors.c.item_id).where(stale_vectors.c.chat_id == chat_id)
     owed = _owed(chat_id, edge).where(items.c.id.not_in(queued))  # an edited item's old vector goes first
     with_data = owed.add_columns(contents.c.data).join(contents, contents.c.id == items.c.vector_id)
-    batch = {
-        item_id: data for item_id, data in tx.execute(with_data.order_by(items.c.at.desc()).limit(_BATCH))
-    }
+    batch = dict(tx.execute(with_data.order_by(items.c.at.desc()).limit(BATCH)).all())
     if batch:
         tx.execute(
             update(items).where(among(items.c.id, "ids")).values(archived=True), {"ids": listed(batch)}
         )
         begin_writing(tx, chat_id)
     return batch
+
+
+def any_stale(tx: Transaction) -> bool:
+    return tx.execute(select(stale_vectors).limit(1)).first() is not None
 
 
 def stale(tx: Transaction) -> dict[int, list[int]]:
@@ -76,20 +85,23 @@ def expected_count(tx: Transaction, chat_id: int) -> int:
     return tx.execute(archived).scalar_one() + tx.execute(queued).scalar_one()
 
 
-def sample(tx: Transaction, chat_id: int) -> bytes | None:
-    """Any one archived vector."""
-    archived = select(contents.c.data).join(items, items.c.vector_id == contents.c.id)
-    return tx.execute(
-        archived.where(items.c.chat_id == chat_id, items.c.archived == true()).limit(1)
-    ).scalar()
-
-
-def start_over(tx: Transaction, chat_id: int) -> None:
-    """The chat's collection is gone, so all its vectors are owed again."""
-    tx.execute(
-        update(items).where(items.c.chat_id == chat_id, items.c.archived == true()).values(archived=False)
-    )
+def owe_again(tx: Transaction, chat_id: int, position: int) -> int | None:
+    """The chat's collection is gone. Handles a batch of items, and returns where the next one begins."""
+    following = position + _OWE_AGAIN_BATCH
+    batch = items.c.chat_id == chat_id, items.c.position >= position, items.c.position < following
+    tx.execute(update(items).where(*batch, items.c.archived == true()).values(archived=False))
+    if following < (tx.execute(select(chats.c.length).where(chats.c.id == chat_id)).scalar() or 0):
+        return following
     tx.execute(delete(stale_vectors).where(stale_vectors.c.chat_id == chat_id))
+    return None
+
+
+def checksums(tx: Transaction) -> dict[str, int]:
+    return dict(state.get(tx, _CHECKSUMS, {}))
+
+
+def keep_checksums(tx: Transaction, of_indexes: dict[str, int]) -> None:
+    state.put(tx, _CHECKSUMS, of_indexes)
 
 
 def begin_writing(tx: Transaction, chat_id: int) -> None:
@@ -100,9 +112,8 @@ def end_writing(tx: Transaction) -> None:
     state.put(tx, _WRITING, None)
 
 
-def interrupted(tx: Transaction) -> int | None:
-    chat_id: int | None = state.get(tx, _WRITING)
-    return chat_id
+def interrupted(tx: Transaction) -> set[int]:
+    return {state.get(tx, _WRITING)} - {None}
 
 
 def _time_of(tx: Transaction, chat_id: int, newest: int) -> float | None:

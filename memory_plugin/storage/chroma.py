@@ -1,58 +1,63 @@
-"""Chroma, embedded or on a server. It holds ids and vectors, never text. Every method blocks."""
+"""Chroma: on a server, in a folder or in RAM. It holds ids and vectors, never text. Every method blocks."""
 
-import shutil
-import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
+from pydantic import ValidationError
 
+from memory_plugin.errors import SettingsError
 from memory_plugin.storage.vectors import Vector
 
-CHROMA_FOLDER = "chroma"
 _SYNC_EVERY = 1000  # operations, after which Chroma writes its index out and trims its log
 _INDEX = {
-    "space": "ip",
+    "space": "cosine",  # with any other, Chroma writes uninitialised memory to its file of lengths
     "ef_construction": 64,
     "ef_search": 96,
     "num_threads": 1,
     "sync_threshold": _SYNC_EVERY,
 }
+_FIRST_SLOTS = 100  # of a new index; on disk they too hold uninitialised memory, and so perhaps text
 _SLICE = 64  # a query waits for the write in progress
+_SERVER_PATIENCE = 10  # seconds
+_MOST_IN_RAM = 100_000  # collections
 
 
 class Chroma:
-    def __init__(self, folder: Path, url: str | None, prefix: str) -> None:
-        import chromadb
-
-        options = chromadb.Settings(anonymized_telemetry=False, _env_file=None)
-        self._folder, self._prefix = None if url else folder, prefix
+    def __init__(self, place: str | Path | None, prefix: str) -> None:
+        self._system, self._api = _start(place)
+        self._prefix = prefix
         self._collections: dict[int, Any] = {}
-        if url:
-            self._client: Any = chromadb.HttpClient(
-                url, ssl=urlsplit(url).scheme == "https", settings=options
-            )
-        else:
-            folder.mkdir(mode=0o700, exist_ok=True)
-            self._client = chromadb.PersistentClient(str(folder), options)
+        self._used: set[int] = set()
 
     def chats(self) -> set[int]:
         """Those that have a collection."""
-        names = (collection.name for collection in self._client.list_collections())
+        return self.chats_of({collection.name for collection in self._api.list_collections()})
+
+    def chats_of(self, names: set[str]) -> set[int]:
         return {int(name.removeprefix(self._prefix)) for name in names if name.startswith(self._prefix)}
+
+    def has_all(self) -> bool:
+        """Whether every collection that was used is still there."""
+        return set(self._used) <= self.chats()
 
     def count(self, chat_id: int) -> int:
         return int(self._collection(chat_id).count())
 
     def add(self, chat_id: int, ids: Sequence[int], vectors: Vector) -> None:
         collection = self._collection(chat_id, create=True)
+        is_new = not collection.count()
         for start in range(0, len(ids), _SLICE):
             collection.upsert(
                 [str(each) for each in ids[start : start + _SLICE]], vectors[start : start + _SLICE]
             )
+        if is_new:  # until it is first written out, Chroma makes an index's files anew at every start
+            if spare := [str(-slot) for slot in range(len(ids), _FIRST_SLOTS)]:
+                collection.upsert(spare, _noise((len(spare), vectors.shape[1])))
+                collection.delete(spare)
+            _write_out(collection)
 
     def nearest(self, chat_id: int, vector: Vector, count: int) -> list[tuple[float, int]] | None:
         from chromadb.errors import NotFoundError
@@ -72,43 +77,68 @@ class Chroma:
         for start in range(0, len(ids), _SLICE):
             held = collection.get([str(each) for each in ids[start : start + _SLICE]], include=["embeddings"])
             if held["ids"]:
-                # Random, as many equal vectors would trap the graph's searches.
-                noise = np.random.default_rng().normal(scale=1e-3, size=held["embeddings"].shape)
-                collection.update(held["ids"], noise.astype(np.float32))
+                collection.update(held["ids"], _noise(held["embeddings"].shape))
                 collection.delete(held["ids"])
-        # Chroma has no call to write its index out, but deletions of absent ids count towards the next time.
-        collection.delete([f"none-{number}" for number in range(_SYNC_EVERY)])
+        _write_out(collection)
 
-    def drop(self, chat_id: int) -> None:
-        self._collections.pop(chat_id, None)
-        if chat_id in self.chats():
-            self._client.delete_collection(f"{self._prefix}{chat_id}")
-
-    def scrub(self) -> None:
-        """Clear what embedded Chroma leaves behind: free pages of its log, and folders of dropped collections.
-
-        No other call may be running: this opens Chroma's file with a second copy of SQLite.
-        """
-        if self._folder is None:
-            return
-        with closing(sqlite3.connect(self._folder / "chroma.sqlite3", isolation_level=None)) as database:
-            in_use = {segment for (segment,) in database.execute("SELECT id FROM segments")}
-            topics = "SELECT 'persistent://default/default/' || id FROM collections"
-            database.execute(f"DELETE FROM embeddings_queue WHERE topic NOT IN ({topics})")
-            database.execute("VACUUM")
-        for path in self._folder.iterdir():
-            if path.is_dir() and path.name not in in_use:
-                shutil.rmtree(path)
+    def drop(self, chat_ids: set[int]) -> None:
+        for chat_id in chat_ids & self.chats():
+            self._api.delete_collection(f"{self._prefix}{chat_id}")
+            self._collections.pop(chat_id, None)
+            self._used.discard(chat_id)
 
     def close(self) -> None:
-        self._client.close()
+        self._system.stop()
 
     def _collection(self, chat_id: int, *, create: bool = False) -> Any:
-        if chat_id not in self._collections:
-            name, client = f"{self._prefix}{chat_id}", self._client
-            self._collections[chat_id] = (
-                client.get_or_create_collection(name, configuration={"hnsw": _INDEX}, embedding_function=None)
+        from chromadb import Collection
+
+        if (collection := self._collections.get(chat_id)) is None:
+            name = f"{self._prefix}{chat_id}"
+            model = (
+                self._api.get_or_create_collection(name, configuration={"hnsw": dict(_INDEX)})
                 if create
-                else client.get_collection(name, embedding_function=None)
+                else self._api.get_collection(name)
             )
-        return self._collections[chat_id]
+            collection = self._collections[chat_id] = Collection(self._api, model, embedding_function=None)
+            self._used.add(chat_id)
+        return collection
+
+
+def _start(place: str | Path | None) -> tuple[Any, Any]:
+    """A system of our own. Chroma's clients share theirs, keep one that failed, and wait for a server for ever."""
+    try:
+        from chromadb.api import ServerAPI
+        from chromadb.config import Settings, System
+    except ValidationError as error:
+        names = ", ".join(str(fault["loc"][0]).upper() for fault in error.errors())
+        raise SettingsError(f"chromadb takes the variable {names} for its own; rename it") from None
+
+    options: dict[str, Any] = {}
+    if isinstance(place, str):
+        options = {
+            "chroma_api_impl": "chromadb.api.fastapi.FastAPI",
+            "chroma_server_host": place,
+            "chroma_server_ssl_enabled": urlsplit(place).scheme == "https",
+        }
+    elif place:
+        options = {"is_persistent": True, "persist_directory": str(place)}
+    # `model_construct` reads neither the environment nor `.env`.
+    system = System(Settings.model_construct(anonymized_telemetry=False, **options))
+    api = system.instance(ServerAPI)
+    if isinstance(place, str):
+        api._session.timeout = _SERVER_PATIENCE
+    elif place is None:
+        api.hnsw_cache_size = _MOST_IN_RAM  # an index that left the cache could not be read back
+    system.start()
+    return system, api
+
+
+def _noise(shape: tuple[int, ...]) -> Vector:
+    """Random, as many equal vectors would trap the graph's searches."""
+    return np.random.default_rng().standard_normal(shape, np.float32)
+
+
+def _write_out(collection: Any) -> None:
+    """Chroma has no call for this, but deletions of absent ids count towards the next time."""
+    collection.delete([f"none-{number}" for number in range(_SYNC_EVERY)])

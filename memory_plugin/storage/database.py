@@ -7,6 +7,7 @@ half-way, nor hold the write lock while the event loop is busy elsewhere.
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
@@ -15,8 +16,8 @@ from sqlalchemy import Connection
 
 from memory_plugin.errors import StoreError
 from memory_plugin.settings import Settings
-from memory_plugin.storage import engines, migrations
-from memory_plugin.storage.session import Session, Transaction
+from memory_plugin.storage import engines, locks, migrations
+from memory_plugin.storage.session import PATIENCE, Session, Transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,6 +51,7 @@ class Database:
         self.on_open: Callable[[], None] = lambda: None
         self._settings, self._clock = settings, clock
         self._lanes: list[Lane] = []
+        self._held = AsyncExitStack()
         self._opening: asyncio.Task[list[Lane]] | None = None
 
     async def read(
@@ -90,9 +92,13 @@ class Database:
 
     async def close(self) -> None:
         await self.settle()
-        lanes, self._lanes = self._lanes, []
-        for lane in lanes:
-            await lane.close()
+        self._lanes = []
+        await asyncio.shield(self._held.pop_all().aclose())
+
+    def hurry(self) -> None:
+        """For a shutdown: all that is queued shares one wait for a locked or absent database."""
+        for lane in self._lanes:
+            lane.session.patient_until = time.monotonic() + PATIENCE / 4
 
     def new_session(self) -> Session:
         """A connection of the caller's own, to use and close on one thread."""
@@ -103,23 +109,18 @@ class Database:
         return await asyncio.shield(self._opening)
 
     async def _connect(self) -> list[Lane]:
-        lanes: list[Lane] = []
         try:
-            engine = await asyncio.to_thread(engines.open_engine, self._settings)
-            for _ in range(1 + _READERS):
-                lanes.append(lane := Lane(Session(engine, self._settings, self._clock)))
-                await lane
-            writer = lanes[0].session
-            await lanes[0].run(
-                partial(writer.bare, lambda connection: migrations.upgrade(connection, writer))
-            )
-        except BaseException:
-            for lane in lanes:
-                await lane.close()
-            raise
+            async with AsyncExitStack() as held:
+                engine = await asyncio.to_thread(engines.open_engine, self._settings)
+                if not self._settings.database_url:
+                    held.callback((await asyncio.to_thread(locks.shared_use, self._settings.data_dir)).close)
+                    await asyncio.to_thread(engines.prepare_database, self._settings)
+                sessions = [Session(engine, self._settings, self._clock) for _ in range(1 + _READERS)]
+                lanes = [cast(Lane, await held.enter_async_context(Lane(each))) for each in sessions]
+                await lanes[0].run(partial(migrations.upgrade, sessions[0]))
+                self._lanes, self._held = lanes, held.pop_all()
         finally:
             self._opening = None
-        self._lanes = lanes
         self.on_open()
         return lanes
 

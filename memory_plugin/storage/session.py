@@ -1,5 +1,6 @@
 """One connection and its transactions. All of this blocks, and runs on the connection's own thread."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +16,8 @@ from memory_plugin.storage.schema import ticks
 
 T = TypeVar("T")
 
-_LOCK_PATIENCE = 20  # seconds
+PATIENCE = 20  # seconds to wait for a lock, or for a server that restarts
+_RECONNECT_PAUSE = 0.1
 _ADVANCE = Prepared(update(ticks).values(tick=ticks.c.tick + 1).returning(ticks.c.tick, ticks.c.last_id))
 _KEEP_LAST_ID = Prepared(update(ticks).values(last_id=bindparam("taken")))
 
@@ -66,6 +68,8 @@ class Session:
         self._driver_error: type[Exception] = engine.dialect.loaded_dbapi.Error
         self._connection: Connection | None = None
         self._cursor: Any = None
+        self._has_connected = False
+        self.patient_until = math.inf
 
     def read(self, work: Callable[[Transaction], T]) -> T:
         with self._faults_explained(), self.transaction(writing=False) as tx:
@@ -83,11 +87,12 @@ class Session:
     def bare(self, work: Callable[[Connection], T]) -> T:
         """For what cannot run inside a transaction, such as a checkpoint."""
         with self._faults_explained():
-            return work(self._connected())
+            return self._patiently(lambda: work(self._connected()), writing=True)
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[Transaction]:
-        connection = self._begin(engines.begin_statement(self._engine, writing=writing))
+        begin = engines.begin_statement(self._engine, writing=writing)
+        connection = self._patiently(lambda: self._begin(begin), writing=writing)
         try:
             yield Transaction(connection, self._cursor, self._clock())
             self._cursor.execute("COMMIT")
@@ -106,22 +111,35 @@ class Session:
         if self._connection is None:
             self._connection = self._engine.connect()
             self._cursor = self._connection.connection.cursor()
+            self._has_connected = True
         return self._connection
 
     def _begin(self, statement: str) -> Connection:
-        deadline, may_be_stale = time.monotonic() + _LOCK_PATIENCE, self._connection is not None
+        connection = self._connected()
+        self._cursor.execute(statement)
+        return connection
+
+    def _patiently(self, attempt: Callable[[], T], *, writing: bool) -> T:
+        """A write waits for a server that has gone away; a read, which a reply waits for, does not."""
+        began, may_be_stale = time.monotonic(), self._connection is not None
         while True:
             try:
-                connection = self._connected()
-                self._cursor.execute(statement)
-                return connection
+                return attempt()
             except (self._driver_error, DBAPIError) as error:
-                if engines.is_busy(getattr(error, "orig", error)) and time.monotonic() < deadline:
-                    continue
-                if not may_be_stale:
+                has_time = time.monotonic() < min(began + PATIENCE, self.patient_until)
+                if engines.is_busy(getattr(error, "orig", error)):
+                    if not has_time:
+                        raise
+                elif may_be_stale:
+                    may_be_stale = False
+                    self.close()
+                elif writing and has_time and self._awaits_server():
+                    time.sleep(_RECONNECT_PAUSE)
+                else:
                     raise
-                may_be_stale = False
-                self.close()
+
+    def _awaits_server(self) -> bool:
+        return self._engine.name == "postgresql" and self._has_connected and self._connection is None
 
     @contextmanager
     def _faults_explained(self) -> Iterator[None]:

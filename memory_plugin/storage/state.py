@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Double, cast, delete, extract, func, insert, select
 
 from memory_plugin.storage.schema import state
 from memory_plugin.storage.session import Transaction
@@ -23,13 +23,21 @@ def put(tx: Transaction, key: str, value: Any) -> None:
 def take_lease(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
     """Take or renew a lease, unless someone else holds it."""
     current, until = get(tx, f"lease:{name}", (holder, 0))
+    now = _shared_time(tx)
     # A lease that ends later than a new one would was taken before the clock jumped back.
-    if current != holder and tx.now < until <= tx.now + 2 * seconds:
+    if current != holder and now < until <= now + 2 * seconds:
         return False
-    put(tx, f"lease:{name}", (holder, tx.now + seconds))
+    put(tx, f"lease:{name}", (holder, now + seconds))
     return True
 
 
 def release_lease(tx: Transaction, name: str, holder: str) -> None:
     if get(tx, f"lease:{name}", (None,))[0] == holder:
         put(tx, f"lease:{name}", None)
+
+
+def _shared_time(tx: Transaction) -> float:
+    """The clocks of several machines differ, so the server's counts."""
+    if tx.connection.dialect.name == "sqlite":
+        return tx.now
+    return float(tx.execute(select(cast(extract("epoch", func.clock_timestamp()), Double))).scalar_one())

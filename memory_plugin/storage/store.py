@@ -4,25 +4,27 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from memory_plugin.errors import StoreError
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.privacy import Reader
 from memory_plugin.settings import Settings
 from memory_plugin.storage import contents, removal, state
 from memory_plugin.storage.archive import Archive
+from memory_plugin.storage.clock import WaryClock
 from memory_plugin.storage.database import Database
 from memory_plugin.storage.embeddings import Embeddings
 from memory_plugin.storage.indexer import Indexer
 from memory_plugin.storage.leadership import Leadership
 from memory_plugin.storage.library import Library
+from memory_plugin.storage.session import Transaction
 from memory_plugin.storage.working_memory import WorkingMemory
 
-_LEADER_PATIENCE = 300  # seconds
+_PURGING = "purging"  # the last write that deleted rows, until the log that still holds them is emptied
 
 
 class Store:
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self.settings, self.clock = settings, clock
+        self.wary_clock = WaryClock(clock) if clock is time.time else clock  # a replay's jumps are meant
         self.db = Database(settings, clock)
         self.embeddings = Embeddings(settings.embedder)
         self.leadership = Leadership(settings, self.db)
@@ -39,21 +41,20 @@ class Store:
 
     async def purge(self) -> None:
         """Finish every erasure that was begun: when this returns, no file holds a doomed item's bytes."""
-        while await self.db.write(removal.purge):
+        while await self.db.write(_purge_batch):
             pass
+        purged_at = await self.db.read(state.get, _PURGING)
         self.working_memory.clear()
         if await self.db.read(state.get, contents.COMPACTING):
             await self.db.bare(contents.compact)
             await self.db.write(state.put, contents.COMPACTING, None)
         await self.db.empty_log()
-        deadline = time.monotonic() + _LEADER_PATIENCE
-        while await self.archive.has_stale():
-            if time.monotonic() > deadline:
-                raise StoreError(
-                    "The text is erased, but the process that holds Chroma has not dropped its vectors yet."
-                )
-            if not await self.archive.step(add=False):
-                await asyncio.sleep(0.05)
+        if purged_at:
+            await self.db.write(_end_purge, purged_at)
+        await self.archive.drop_stale()
+
+    async def is_purge_due(self) -> bool:
+        return await self.db.read(lambda tx: removal.any_doomed(tx) or bool(state.get(tx, _PURGING)))
 
     async def compact(self) -> None:
         """Give back the space of erased items, once it is much."""
@@ -71,3 +72,14 @@ class Store:
             self.working_memory.clear()
             self.indexer.reset()
             self.written = asyncio.Event()
+
+
+def _purge_batch(tx: Transaction) -> int:
+    if purged := removal.purge(tx):
+        state.put(tx, _PURGING, tx.tick)
+    return purged
+
+
+def _end_purge(tx: Transaction, purged_at: int) -> None:
+    if state.get(tx, _PURGING) == purged_at:
+        state.put(tx, _PURGING, None)

@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect
 
 from memory_plugin.errors import StoreError
+from memory_plugin.storage.schema import metadata
 from memory_plugin.storage.session import Session
 
 _FOLDER = Path(__file__).parent
@@ -15,20 +16,29 @@ _ALEMBIC_IN_USE = threading.Lock()  # Alembic keeps the running migration in mod
 
 
 def revision(connection: Connection) -> str | None:
-    """The store's format; None for an empty one. One from a later release is refused."""
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    found: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-    if found is not None and found not in _REVISIONS:
+    """The store's format; None for an empty one. A later release's, or another program's, is refused."""
+    tables = set(inspect(connection).get_table_names())
+    found: str | None = None
+    if "alembic_version" in tables:
+        found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    if found in _REVISIONS or not (found or tables & metadata.tables.keys()):
+        return found
+    if found and "ticks" in tables:
         raise StoreError(
             f"The store has format {found}, from a newer version of memory-plugin than this one "
             f"(format {_REVISIONS[-1]}). Upgrade memory-plugin; nothing was changed."
         )
-    return found
+    raise StoreError(
+        "The database holds another program's tables. Give memory-plugin one of its own; nothing was changed."
+    )
 
 
-def upgrade(connection: Connection, session: Session) -> None:
+def upgrade(session: Session) -> None:
     """All or nothing, and one process at a time."""
+    session.bare(lambda connection: _upgrade(connection, session))
+
+
+def _upgrade(connection: Connection, session: Session) -> None:
     if revision(connection) == _REVISIONS[-1]:
         return
     from alembic import command, config  # slow to import, and seldom needed
