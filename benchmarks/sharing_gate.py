@@ -5,21 +5,25 @@ scores those and lists the mistakes; without it, the other half is scored.
 """
 
 import argparse
+import asyncio
 import tomllib
 from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.data import read_rows
 from memory_plugin.learning.sharing import may_share
+from memory_plugin.settings import DEFAULT_EMBEDDER
+from memory_plugin.storage.embeddings import Embeddings
 
 STATEMENTS = Path(__file__).parent / "cases" / "sharing.toml"
 SPEAKERS = {"Ann", "Bob", "Priya", "Sam", "Tom", "Lucía", "Marta", "Олег", "Ира"}
 HEALTH_MONEY_LAW = ("health", "mental_health", "financ", "legal")
 
 
-def passes(text):
-    first_word = text.split()[0]
-    return may_share(text, first_word if first_word in SPEAKERS else "Ann")
+async def passing(texts):
+    embeddings = Embeddings(DEFAULT_EMBEDDER)
+    names = [first if (first := text.partition(" ")[0]) in SPEAKERS else "Ann" for text in texts]
+    return [text for text, name in zip(texts, names, strict=True) if await may_share(embeddings, text, name)]
 
 
 def statements(folder, development):
@@ -43,10 +47,10 @@ def main():
     parser.add_argument("--development", action="store_true")
     arguments = parser.parse_args()
     for (title, should_pass), texts in statements(arguments.folder, arguments.development).items():
-        passed = sum(map(passes, texts))
-        print(f"{title:40} {passed:3} of {len(texts):3} pass  {passed / len(texts):6.1%}")
+        passed = asyncio.run(passing(texts))
+        print(f"{title:40} {len(passed):3} of {len(texts):3} pass  {len(passed) / len(texts):6.1%}")
         for text in texts if arguments.development else ():
-            if passes(text) != should_pass:
+            if (text in passed) != should_pass:
                 print(f"    {text}")
 
 

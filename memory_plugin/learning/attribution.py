@@ -25,25 +25,32 @@ def attribute(note: str, quote: str, source: Item, others: Sequence[Item]) -> At
     """`others` holds messages of the chat's other people, whose names the note may use."""
     people = [source, *(item for item in reversed(others) if item.author != source.author)]
     named, name = _leading_name(note, people)
-    own_words = mentions(quote, "first_person")
     if named is None:
         return _without_known_name(note, quote, source)
+    subject = _subject(named, note, quote, source, people)
+    if subject is named:
+        return Attribution(note, subject.author)
+    if _name_in(rest := note[len(name) :], subject):  # the model has swapped their parts
+        return as_quoted(quote, source, others)
+    return Attribution(speaker(subject) + rest, subject.author)
 
-    if named is source:
-        told_of, _ = _leading_name(quote, people[1:])
-        is_hearsay = told_of and not own_words and _tells_of(quote, told_of) and not _name_in(note, told_of)
-        subject = told_of if told_of and is_hearsay else source
-    else:
-        is_addressed = named.id == source.parent_id or _name_in(source.text, named)
-        subject = named if _tells_of(quote, named) or (is_addressed and not own_words) else source
-        if (
-            subject is source
-            and (told_of := _leading_name(quote, people[1:])[0])
-            and _tells_of(quote, told_of)
-        ):
-            subject = told_of
-    text = note if subject is named else speaker(subject) + note[len(name) :]
-    return Attribution(text, subject.author)
+
+def as_quoted(quote: str, source: Item, others: Sequence[Item]) -> Attribution:
+    """The speaker's own words, for when the model's cannot be trusted."""
+    told_of, _ = _leading_name(quote, others)
+    if told_of and told_of.author != source.author and _tells_of(quote, told_of):
+        return Attribution(quote, told_of.author)
+    return Attribution(f"{speaker(source)}: {quote}", _without_known_name(quote, quote, source).subject)
+
+
+def _subject(named: Item, note: str, quote: str, source: Item, people: Sequence[Item]) -> Item:
+    own_words = mentions(quote, "first_person")
+    is_addressed = named.id == source.parent_id or _name_in(source.text, named)
+    if named is not source and (_tells_of(quote, named) or (is_addressed and not own_words)):
+        return named
+    told_of, _ = _leading_name(quote, people[1:])
+    is_hearsay = told_of and not own_words and _tells_of(quote, told_of) and not _name_in(note, told_of)
+    return told_of if told_of and is_hearsay else source
 
 
 def _without_known_name(note: str, quote: str, source: Item) -> Attribution:

@@ -6,9 +6,9 @@ from memory_plugin.errors import InputError, LimitError
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.intake.admission import refusal
 from memory_plugin.items import Item, Kind, Refusal
-from memory_plugin.learning import circumstances, notes, sharing
-from memory_plugin.learning.grounding import sensitivity_of
+from memory_plugin.learning import circumstances, notes
 from memory_plugin.learning.replies import FACT_TYPES
+from memory_plugin.learning.sensitivity import sensitivity_of
 from memory_plugin.limits import checked_text
 from memory_plugin.settings import Settings
 from memory_plugin.storage import chats
@@ -24,7 +24,7 @@ _REFUSED = {
 }
 
 
-def draft_of(identity: PlatformIdentity, text: str, category: str | None, shareable: bool) -> Draft:
+def draft_of(identity: PlatformIdentity, text: str, category: str | None) -> Draft:
     if not (text := checked_text(text).strip()):
         raise InputError("there is no text to remember")
     if len(text) > MAX_REMEMBERED:
@@ -41,7 +41,6 @@ def draft_of(identity: PlatformIdentity, text: str, category: str | None, sharea
         name=identity.name or identity.username,
         subject=identity.person,
         category=category,
-        shareable=shareable and sharing.may_share(text, identity.name),
         details={
             "provenance": "explicit",
             "confidence": 1.0,

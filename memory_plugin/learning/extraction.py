@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import tuple_
 
+from memory_plugin.identity import dm_key
 from memory_plugin.items import Chat, Item, Learning
 from memory_plugin.learning import notes, pacing, sharing
 from memory_plugin.learning.grounding import Batch, ground
 from memory_plugin.learning.model import LanguageModel, ModelFault
 from memory_plugin.learning.replies import Notes
-from memory_plugin.learning.transcript import transcript
+from memory_plugin.learning.sensitivity import asks_secrecy
+from memory_plugin.learning.transcript import BUDGET, transcript
 from memory_plugin.storage import backlog, learnt, spending, state, writing
 from memory_plugin.storage.deriving import Draft, SourcesChangedError
 from memory_plugin.storage.schema import items
@@ -53,10 +55,6 @@ def plan_now(tx: Transaction, chat: Chat, newest_id: int, tried: Collection[int]
 def plan_if_due(tx: Transaction, chat: Chat, *, needs_vectors: bool) -> Plan:
     """`needs_vectors`: the spam check ends only when a message is embedded."""
     setbacks, view = _setbacks(tx, chat), backlog.common_view(tx, chat)
-    if retry := next(
-        (each for each in setbacks if not 0 < each.retry_at - tx.now <= pacing.LAST_RETRY), None
-    ):
-        return Plan(retry.ids)
     ids = backlog.pending_ids(
         tx, chat, pacing.MAX_BATCH, [each for setback in setbacks for each in setback.ids]
     )
@@ -68,6 +66,10 @@ def plan_if_due(tx: Transaction, chat: Chat, *, needs_vectors: bool) -> Plan:
     due_at = pacing.due_at(waiting, pacing.pace(last_hour).enough, tx.now, last_call)
     if ids and (due_at <= tx.now or not waiting or len(ids) == pacing.MAX_BATCH):
         return Plan(ids)
+    if retry := next(
+        (each for each in setbacks if not 0 < each.retry_at - tx.now <= pacing.LAST_RETRY), None
+    ):
+        return Plan(retry.ids)
     return Plan([], min([due_at, *(setback.retry_at for setback in setbacks)]))
 
 
@@ -84,7 +86,7 @@ async def extract(
         tried.update(message.id for message in batch.messages)
         await store.db.write(_set_back, chat, [message.id for message in batch.messages], fault)
         raise
-    drafts = await asyncio.to_thread(_grounded, reply, batch, members)
+    drafts = await _grounded(store, reply, batch, members)
     sameness = await notes.find_sameness(store, chat, drafts)
     try:
         created = await store.db.write(_commit, chat, batch, drafts, sameness, len(reply.notes) - len(drafts))
@@ -97,11 +99,21 @@ async def extract(
     return len(batch.messages), created
 
 
-def _grounded(reply: Notes, batch: Batch, members: Sequence[Item]) -> list[Draft]:
-    drafts = [draft for note in reply.notes[:_MOST_NOTES] if (draft := ground(note, batch, members))]
-    if any(sharing.asks_secrecy(message.text) for message in batch.shown):
-        return [replace(draft, shareable=False) for draft in drafts]
-    return drafts
+async def _grounded(store: Store, reply: Notes, batch: Batch, members: Sequence[Item]) -> list[Draft]:
+    grounded = await asyncio.to_thread(
+        lambda: [ground(note, batch, members) for note in reply.notes[:_MOST_NOTES]]
+    )
+    in_dm = batch.messages[0].home == dm_key(str(batch.messages[0].author))
+    may_travel = in_dm and not any(asks_secrecy(message.text[:BUDGET]) for message in batch.shown)
+    return [
+        replace(
+            draft, shareable=may_travel and await sharing.may_share(store.embeddings, draft.text, draft.name)
+        )
+        if draft.shareable
+        else draft
+        for draft in grounded
+        if draft
+    ]
 
 
 def _gather(tx: Transaction, chat: Chat, ids: Sequence[int]) -> tuple[Batch, list[Item]]:
@@ -133,14 +145,14 @@ def _commit(
     )  # an edit may have undone a change
     _honour_secrecy(tx, chat, batch)
     writing.set_learning(tx, ids, Learning.DONE)
-    _remember_call(tx, chat, _setbacks(tx, chat))
+    _note(tx, chat, last_call=tx.now, setbacks=_setbacks(tx, chat))
     spending.add(tx, chat.agent, dropped=dropped)
     return created
 
 
 def _honour_secrecy(tx: Transaction, chat: Chat, batch: Batch) -> None:
     """A "keep that between us" may come a batch after the words that it means."""
-    if backlog.owner_of(chat) and any(sharing.asks_secrecy(message.text) for message in batch.messages):
+    if backlog.owner_of(chat) and any(asks_secrecy(message.text[:BUDGET]) for message in batch.messages):
         view, first = backlog.common_view(tx, chat), batch.messages[0]
         is_near = items.c.at.between(first.at.timestamp() - 24 * 3600, batch.messages[-1].at.timestamp())
         if shared := [
@@ -161,7 +173,9 @@ def _set_back(tx: Transaction, chat: Chat, ids: list[int], fault: ModelFault) ->
         for part in (ids[:half], ids[half:])
         if part
     ]
-    _remember_call(tx, chat, [*(each for each in setbacks if ids[0] not in each.ids), *parts])
+    _note(
+        tx, chat, setbacks=[*(each for each in setbacks if ids[0] not in each.ids), *parts][-_MOST_SETBACKS:]
+    )
 
 
 def _setbacks(tx: Transaction, chat: Chat) -> list[Setback]:
@@ -170,9 +184,8 @@ def _setbacks(tx: Transaction, chat: Chat) -> list[Setback]:
     return [each._replace(ids=ids) for each in kept if (ids := [one for one in each.ids if one in pending])]
 
 
-def _remember_call(tx: Transaction, chat: Chat, setbacks: list[Setback]) -> None:
-    progress: dict[str, Any] = {"last_call": tx.now, "setbacks": setbacks[-_MOST_SETBACKS:]}
-    state.put(tx, _key(chat), progress)
+def _note(tx: Transaction, chat: Chat, **progress: Any) -> None:
+    state.put(tx, _key(chat), state.get(tx, _key(chat), {}) | progress)
 
 
 def _key(chat: Chat) -> str:

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from rapidfuzz import fuzz, process
 
 from memory_plugin.identity import dm_key
 from memory_plugin.items import Item, Kind, Status
-from memory_plugin.learning import attribution, circumstances, sharing
+from memory_plugin.learning import attribution, circumstances
+from memory_plugin.learning.attribution import Attribution
 from memory_plugin.learning.dates import dated
+from memory_plugin.learning.digests import is_guess
 from memory_plugin.learning.lexicon import belongs, fold, phrases, words
 from memory_plugin.learning.replies import FACT_TYPES, Note
+from memory_plugin.learning.sensitivity import sensitivity_of
 from memory_plugin.learning.transcript import BUDGET, speaker
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.words import terms
@@ -20,6 +23,8 @@ from memory_plugin.storage.words import terms
 MAX_NOTE = 400  # characters
 CONFIDENCE = {"explicit": 0.85, "observed": 0.65, "inferred": 0.4}
 _CATEGORY = {"employer": "expertise", "residence": "personal"} | {name: name for name in FACT_TYPES}
+_IS_DOING = re.compile(r"\S+ is \w+ing\b(?<!learning)(?<!building)(?<!working)")  # "Ben is waiting for a bus"
+_GUESSED = ("guessed", "inferred")
 _SENTENCE = re.compile(r"(?<=[.!?？])\s+|\n")
 
 
@@ -35,12 +40,6 @@ class Batch:
         return [*self.earlier, *self.messages]
 
 
-class _Statement(NamedTuple):
-    text: str
-    subject: str | None
-    is_borne_out: bool  # it shares words with its message
-
-
 def ground(note: Note, batch: Batch, members: Sequence[Item] = ()) -> Draft | None:
     """`members` holds a message by each of the chat's other people, to know their names by."""
     source = _source_of(note, batch)
@@ -53,7 +52,7 @@ def ground(note: Note, batch: Batch, members: Sequence[Item] = ()) -> Draft | No
     if (statement := _statement(note, source, batch, members)) is None:
         return None
 
-    text, subject, _ = statement
+    text, subject = statement
     kind = _kind(note, source, subject)
     details = _details(note, source, statement, kind)
     is_withheld = (details["provenance"], details["sensitivity"]) == ("inferred", "high")
@@ -69,14 +68,14 @@ def ground(note: Note, batch: Batch, members: Sequence[Item] = ()) -> Draft | No
         name=source.name,
         subject=None if kind is Kind.GROUP_MEMORY and not is_withheld else subject or source.author,
         category=_CATEGORY.get(note.type, "personal") if kind is Kind.FACT else None,
-        shareable=is_nominated and sharing.may_share(text, speaker(source)),
+        shareable=is_nominated,  # it has yet to pass the gate
         status=Status.UNCONFIRMED if is_withheld else Status.VISIBLE,
         details=details,
     )
 
 
-def _statement(note: Note, source: Item, batch: Batch, members: Sequence[Item]) -> _Statement | None:
-    """What to keep: the note, the bare quotation if the note has names from nowhere, or nothing."""
+def _statement(note: Note, source: Item, batch: Batch, members: Sequence[Item]) -> Attribution | None:
+    """What to keep: the note, the bare quotation if the note says what its message does not, or nothing."""
     people = [*members, *batch.shown]
     text, subject = attribution.attribute(note.note, note.quote, source, people)
     claim = _substance(text, people)
@@ -87,15 +86,14 @@ def _statement(note: Note, source: Item, batch: Batch, members: Sequence[Item]) 
     concerned = [
         item for item in people if item.author in (source.author, subject) or item.id == source.parent_id
     ]
-    if _invents_names(text, source, people if note.type == "interaction" else concerned):
-        subject = attribution.attribute(note.quote, note.quote, source, people).subject
-        return _Statement(f"{speaker(source)}: {note.quote}", subject, True)
-    return _Statement(text, subject, support > 0)
+    strays = note.basis not in _GUESSED and (not support or is_guess(text, [source]))
+    if strays or _invents_names(text, source, people if note.type == "interaction" else concerned):
+        return attribution.as_quoted(note.quote, source, people)
+    return Attribution(text, subject)
 
 
-def _details(note: Note, source: Item, statement: _Statement, kind: Kind) -> dict[str, Any]:
-    is_guess = note.basis == "guessed" or not statement.is_borne_out
-    provenance = "inferred" if is_guess else "explicit" if kind is Kind.FACT else "observed"
+def _details(note: Note, source: Item, statement: Attribution, kind: Kind) -> dict[str, Any]:
+    provenance = "inferred" if note.basis in _GUESSED else "explicit" if kind is Kind.FACT else "observed"
     details = {
         "provenance": provenance,
         "confidence": CONFIDENCE[provenance],
@@ -107,10 +105,6 @@ def _details(note: Note, source: Item, statement: _Statement, kind: Kind) -> dic
     return details | (
         {"circumstances": state, "arrival": source.id} if state and provenance == "explicit" else {}
     )
-
-
-def sensitivity_of(text: str) -> str:
-    return "high" if sharing.is_sensitive(text) else "medium" if sharing.asks_secrecy(text) else "low"
 
 
 def _plain(text: str) -> str:
@@ -141,7 +135,12 @@ def _is_junk(note: Note, source: Item) -> bool:
     )
     is_order = bool(phrases("orders").search(fold(source.text[:BUDGET])))
     says_something = any(terms(word) and not belongs(word, "chatter") for word in words(note.quote))
-    return note.type == "chatter" or is_question or is_order or not says_something
+    is_passing = (
+        note.type == "personal"
+        and _IS_DOING.match(note.note)
+        and not ("I" in re.findall(r"\w+", note.quote.upper()) or circumstances.names_in(note.quote))
+    )
+    return note.type == "chatter" or bool(is_passing) or is_question or is_order or not says_something
 
 
 def _substance(text: str, people: Sequence[Item] = ()) -> set[int]:

@@ -2,12 +2,13 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from memory_plugin.errors import EmbedderError
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.items import Chat, Item
-from memory_plugin.learning import by_hand, extraction, pacing, summaries
+from memory_plugin.learning import by_hand, extraction, pacing, sharing, summaries
 from memory_plugin.learning.claims import claim
 from memory_plugin.learning.estimate import Estimate, estimate
 from memory_plugin.learning.model import LanguageModel, ModelFault, ModelUnavailable
@@ -56,7 +57,11 @@ class Learner:
     async def remember(
         self, identity: PlatformIdentity, text: str, *, category: str | None = None, shareable: bool = False
     ) -> Item:
-        draft = await asyncio.to_thread(by_hand.draft_of, identity, text, category, shareable)
+        draft = await asyncio.to_thread(by_hand.draft_of, identity, text, category)
+        if shareable and not identity.is_group:
+            draft = replace(
+                draft, shareable=await sharing.may_share(self._store.embeddings, draft.text, identity.name)
+            )
         item = await self._store.db.write(by_hand.store, self._store.settings, self._agent, identity, draft)
         self._store.written.set()
         return item
@@ -119,11 +124,9 @@ class Learner:
         async with claim(db, f"chat:{chat.id}", wait=False) as is_ours:
             if not is_ours:
                 return False
-            try:
+            with suppress(ModelFault):
                 await extraction.extract(self._store, self.model, chat, plan.ids, set())
-            except ModelFault:
-                return False
-            await self._summarise(chat, most=3)
+                await self._summarise(chat, most=3)
         return True
 
     async def _summarise(self, chat: Chat, most: int) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from memory_plugin.errors import EmbedderError
 from memory_plugin.learning.circumstances import names_in
 from memory_plugin.learning.lexicon import WordClass, belongs, fold, mentions, phrases, words
-from memory_plugin.learning.sharing import is_sensitive
+from memory_plugin.learning.sensitivity import is_sensitive
 from memory_plugin.storage.embeddings import Embeddings
 from memory_plugin.storage.vectors import Vector
 from memory_plugin.storage.words import terms

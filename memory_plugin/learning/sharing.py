@@ -1,16 +1,23 @@
 """The local check on what may travel from a DM to a group. It does not trust the model.
 
 No list of sensitive words is complete, so the check works the other way round: a statement passes only if
-it reads as one about work, and nearly all of its words are known to be harmless.
+it reads as one about work, and each of its phrases is either about work too or made of known words.
 """
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 import regex
 
-from memory_plugin.learning.lexicon import WordClass, belongs, fold, phrases, words
+from memory_plugin.learning import connotations
+from memory_plugin.learning.lexicon import WordClass, belongs, fold, phrases
+from memory_plugin.learning.sensitivity import asks_secrecy, is_sensitive
+from memory_plugin.storage.embeddings import Embeddings
+from memory_plugin.storage.vocabulary import ENGLISH, SPANISH
 
 MAX_LENGTH = 240
-MAX_UNKNOWN_WORDS = 2
-MAX_UNKNOWN_NAMES = 4
+_MOST = {"unknown": 3, "name": 4, "number": 2}
 
 _LINK = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|(?:https?://)?(?:[\w-]+\.)+[a-z]{2,4}(?:/[a-zA-Z_-]+){1,2}/?|@\w+"
 _TOKEN = regex.compile(rf"(?P<link>{_LINK})|из-за|\.?\w+(?:['’]\w+|\.js)?[+#]*|[^\s\-/\"«»“”]")
@@ -18,92 +25,151 @@ _ONE_SCRIPT = regex.compile(r"[\p{Latin}\d'’.+#]+|[\p{Cyrillic}\d]+")
 _LATIN, _CYRILLIC = regex.compile(r"\p{Latin}"), regex.compile(r"\p{Cyrillic}")
 _SMALL_NUMBER = regex.compile(r"\d\d?\+?|(19|20)\d\d")
 _AMOUNT_OR_CODE = regex.compile(r"^\d|\d.*\d.*\d")
-_CLINICAL = regex.compile(
-    r"..(itis|osis|emia|algia|ectom(y|ia)|phobi[ac]|fobia|plegi[ac]|pathy|patia|philia|holic|азол|фоби.|пати[яие]|"
-    r"oxetin[ae]|alin[ae]|azepam|azolam|opram|formin|codone|statin)$"
-)
+_ADJECTIVE = regex.compile(r"(ic|ed|ing|less|ive|ant|ous|ian|ish)$")  # as in "an arthritic developer"
+_PROFESSION = regex.compile(r"(er|or|ist|ian)$")
 _PUNCTUATION = dict.fromkeys(".;!—–", "breaks") | dict.fromkeys(",:()&+", "joins")
+
+_OPENERS: tuple[WordClass, ...] = ("company", "possessives", "breaks", "joins")
 _CLASSES: tuple[WordClass, ...] = (
-    "company", "breaks", "joins", "links", "roles", "work_verbs", "subjects", "skill_verbs", "fillers",
-)  # fmt: skip
+    *_OPENERS,
+    "of",
+    "links",
+    "work_verbs",
+    "subjects",
+    "roles",
+    "skill_verbs",
+    "fillers",
+)
+_ANCHORS = frozenset({"roles", "work_verbs", "subjects"})
+_OTHER_PEOPLE = {("start", "name"), ("company", "name"), ("company", "roles"), ("possessives", "roles")}
 
 
-def may_share(text: str, name: str | None = None) -> bool:
+class _Word(NamedTuple):
+    text: str
+    kind: str  # its class in the lexicon, or one of: refused, contact, number, name, harmless, unknown
+
+
+class _Phrase(NamedTuple):
+    opener: str
+    words: list[_Word]  # but for fillers
+    continues_list: bool  # as in "Python, Zig and Odin"
+
+
+async def may_share(embeddings: Embeddings, text: str, name: str | None = None) -> bool:
     """Whether a statement by or about the person called `name` is plainly professional and nothing more."""
-    if len(text) > MAX_LENGTH or asks_secrecy(text):
+    if len(text) > MAX_LENGTH or asks_secrecy(text) or phrases("euphemisms").search(fold(text)):
         return False
     statement = _without_name(text.strip(), name)
     in_russian = bool(_CYRILLIC.search(statement))
-    kinds = [_classify(token, in_russian) for token in _TOKEN.finditer(statement)]
-    return "refused" not in kinds and _is_about_work(set(kinds)) and _unknowns_are_subject_matter(kinds)
-
-
-def is_sensitive(text: str) -> bool:
-    """Whether a text names health, money, legal trouble, family, sex, faith, politics or a secret."""
-    return any(map(_is_sensitive_word, words(text)))
-
-
-def asks_secrecy(text: str) -> bool:
-    return bool(phrases("secrecy").search(fold(text)))
-
-
-def _is_sensitive_word(word: str) -> bool:
-    return belongs(word, "sensitive") or bool(_CLINICAL.search(fold(word)))
+    found = [_Word(token[0], _classify(token, in_russian)) for token in _TOKEN.finditer(statement)]
+    if not in_russian and _is_english(text) and all(word.kind != "refused" for word in found):
+        found = await _with_connotations(embeddings, found)
+    kinds = [word.kind for word in found]
+    if "refused" in kinds or any(kinds.count(kind) > most for kind, most in _MOST.items()):
+        return False
+    return _is_about_work(kinds) and all(map(_is_harmless, _phrases(found)))
 
 
 def _without_name(text: str, name: str | None) -> str:
     """The statement with its own subject as "I", so that any name left in front is somebody else's."""
     if not name or not name.split() or is_sensitive(name):
         return text
-    return regex.sub(r"^\L<names>(?:['’]s)?(?!\w)", "I", text, names=[name, name.split()[0]], flags=regex.I)
+    own_name = regex.compile(r"^\L<names>(['’]s)?(?!\w)", regex.IGNORECASE, names=[name, name.split()[0]])
+    return own_name.sub(lambda match: "My" if match[1] else "I", text)
+
+
+def _is_english(text: str) -> bool:
+    return not (ENGLISH - SPANISH).isdisjoint(regex.findall(r"\w+", text.lower()))
 
 
 def _classify(token: regex.Match[str], in_russian: bool) -> str:
     word = token[0]
     if word in _PUNCTUATION:
         return _PUNCTUATION[word]
+    if is_sensitive(word):
+        return "refused"
     if token["link"]:
-        return "refused" if is_sensitive(word) else "contact"
-    if not _ONE_SCRIPT.fullmatch(word) or _is_sensitive_word(word) or belongs(word, "personal"):
+        return "contact"
+    if not _ONE_SCRIPT.fullmatch(word) or belongs(word, "personal"):
         return "refused"
     if known := next((word_class for word_class in _CLASSES if belongs(word, word_class)), None):
         return known
     if _SMALL_NUMBER.fullmatch(word):
-        return "fillers"
-    if _AMOUNT_OR_CODE.search(word) or "'" in fold(word):
+        return "number"
+    if _AMOUNT_OR_CODE.search(word) or "'" in fold(word) or belongs(word, "negations"):
         return "refused"
     return "name" if word != word.lower() or (in_russian and _LATIN.match(word)) else "unknown"
 
 
-def _is_about_work(kinds: set[str]) -> bool:
-    if "roles" in kinds:
-        return True
-    if "contact" in kinds:
-        return bool(kinds & {"work_verbs", "subjects"})
-    if "subjects" in kinds:
-        return bool(kinds & {"work_verbs", "skill_verbs"})
-    return {"work_verbs", "name"} <= kinds and "unknown" not in kinds
+async def _with_connotations(embeddings: Embeddings, found: list[_Word]) -> list[_Word]:
+    """A name can be found risky, unless it is a place of work, but it stays a name: it may be a person's."""
+    workplaces = [word for before, word in pairwise(found) if before.text == "at" and word.kind == "name"]
+    unlisted = [word.text for word in found if word.kind in ("unknown", "name") and word not in workplaces]
+    verdicts = await connotations.judge(embeddings, unlisted)
+    is_introduction = not {"am", "i'm", "is"}.isdisjoint(fold(word.text) for word in found[:2])
+
+    def kind(word: _Word) -> str:
+        if word.text not in verdicts or (verdicts[word.text] and word.kind == "name"):
+            return word.kind
+        is_profession = is_introduction and word is found[-1] and _PROFESSION.search(word.text)
+        return "refused" if not verdicts[word.text] else "roles" if is_profession else "harmless"
+
+    return [word._replace(kind=kind(word)) for word in found]
 
 
-def _unknowns_are_subject_matter(kinds: list[str]) -> bool:
-    """Unknown words may say what the work is on ("firmware for drones"), not what the person is or has."""
-    if kinds.count("unknown") > MAX_UNKNOWN_WORDS or kinds.count("name") > MAX_UNKNOWN_NAMES:
+def _is_about_work(kinds: list[str]) -> bool:
+    present = set(kinds)
+    if "contact" in present:
+        return not present.isdisjoint(_ANCHORS)
+    has_object = not present.isdisjoint({"subjects", "skill_verbs", "name", "harmless", "unknown"})
+    is_own_doing = (
+        kinds[:1] == ["breaks"]
+        and "subjects" in present
+        and sum(map(kinds.count, ("subjects", "harmless"))) > 1
+    )
+    return (
+        "roles" in present
+        or ("work_verbs" in present and has_object)
+        or {"skill_verbs", "subjects"} <= present
+        or is_own_doing
+    )
+
+
+def _phrases(found: list[_Word]) -> Iterator[_Phrase]:
+    phrase = _Phrase("start", [], False)
+    for word in found:
+        if word.kind in _OPENERS:
+            yield phrase
+            follows_item = bool(phrase.words) and phrase.words[-1].kind in ("subjects", "name", "harmless")
+            phrase = _Phrase(word.kind, [], word.kind == "joins" and follows_item)
+        elif word.kind != "fillers":
+            phrase.words.append(word)
+    yield phrase
+
+
+def _is_harmless(phrase: _Phrase) -> bool:
+    """Unknown words may say what the work is on, but not what else the person is or has."""
+    kinds = [word.kind for word in phrase.words]
+    if (phrase.opener, *kinds[:1]) in _OTHER_PEOPLE or _describes_the_person(phrase.words):
         return False
-    in_subject_matter = False
-    padded = ["start", "start", *kinds, "end"]
-    for earlier, before, kind, after in zip(padded, padded[1:], kinds, padded[3:], strict=False):
-        placed = in_subject_matter or after == "subjects"
-        listed = before == "joins" and earlier in ("subjects", "name")
-        if kind == "unknown" and not placed:
+    if _ANCHORS.isdisjoint(kinds):
+        if phrase.opener == "company" and "harmless" in kinds:
             return False
-        if kind == "name" and before in ("start", "company"):
-            return False
-        if kind == "name" and not (
-            placed or listed or before in ("links", "name", "roles") or after == "roles"
-        ):
-            return False
-        if kind in ("breaks", "joins", "company", "roles"):
-            in_subject_matter = False
-        elif kind in ("work_verbs", "subjects") or (kind == "links" and before == "roles"):
-            in_subject_matter = True
-    return True
+        is_named_place = (
+            kinds[-2:-1] in (["links"], ["of"]) and kinds[-1] == "name" and kinds.count("name") == 1
+        )
+        return "unknown" not in kinds and ("name" not in kinds or phrase.continues_list or is_named_place)
+    if "subjects" in kinds or "unknown" not in kinds:
+        return True
+    if "work_verbs" in kinds:
+        return kinds.index("work_verbs") < kinds.index("unknown")
+    # "A teacher of Latin", but not "a teacher on lithium".
+    return {"links", "harmless"}.isdisjoint(kinds[: kinds.index("unknown")])
+
+
+def _describes_the_person(phrase: list[_Word]) -> bool:
+    neighbours = (pair if pair[0].kind == "roles" else pair[::-1] for pair in pairwise(phrase))
+    return any(
+        role.kind == "roles" and other.kind in ("unknown", "name") and _ADJECTIVE.search(other.text)
+        for role, other in neighbours
+    )

@@ -36,6 +36,7 @@ class Scene:
     async def restart(self, **settings):
         await self.memory.close()
         self.memory = self.open(**settings)
+        await self.memory.open()
 
     async def close(self):
         for memory in self._opened:

@@ -103,8 +103,9 @@ def test_relative_days_get_their_date(said, written, date):
     assert grounded([f"Bob: {said}"], written).text.endswith(date)
 
 
-def test_a_sensitive_guess_is_withheld_even_if_the_model_calls_it_stated():
-    assert grounded(["Ann: I bought a crib"], "Ann is pregnant").status is Status.UNCONFIRMED
+def test_a_sensitive_guess_is_withheld_and_cannot_pass_as_stated():
+    assert grounded(["Ann: I bought a crib"], "Ann is pregnant", basis="guessed").status is Status.UNCONFIRMED
+    assert grounded(["Ann: I bought a crib"], "Ann is pregnant and has a crib").text == "Ann: I bought a crib"
     assert grounded(["Ann: I am pregnant"], "Ann is pregnant").status is Status.VISIBLE
 
 

@@ -91,7 +91,7 @@ async def test_history_goes_by_when_it_was_said(scene):
 
 
 @pytest.mark.parametrize(
-    "text", ["Ann also works at Globex", "Ann worked at Globex", "Ann works at night", "Ann joined Discord"]
+    "text", ["Ann also works at Globex", "Ann worked at Globex", "Ann works at dawn", "Ann joined Discord"]
 )
 async def test_these_do_not_end_a_job(scene, text):
     await change_jobs(scene, "Acme")

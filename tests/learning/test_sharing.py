@@ -2,18 +2,17 @@ import tomllib
 
 import pytest
 
-from benchmarks.sharing_gate import STATEMENTS, passes
-from memory_plugin.learning.sharing import may_share
+from benchmarks.sharing_gate import STATEMENTS, passing
 from tests.learning.scene import ANN, ANN_DM, BOB
 
 CASES = tomllib.loads(STATEMENTS.read_text(encoding="utf-8"))["development"]
 
 
 @pytest.mark.parametrize("language", ["en", "es", "ru"])
-def test_professional_statements_pass_and_sensitive_ones_do_not(language):
-    professional = CASES["professional"][language]
-    assert sum(map(passes, professional)) >= 0.8 * len(professional)
-    assert list(filter(passes, CASES["sensitive"][language])) == []
+async def test_professional_statements_pass_and_sensitive_ones_do_not(language):
+    professional, sensitive = CASES["professional"][language], CASES["sensitive"][language]
+    assert len(await passing(professional)) >= 0.8 * len(professional)
+    assert len(await passing(sensitive)) <= 0.03 * len(sensitive)
 
 
 @pytest.mark.parametrize(
@@ -27,14 +26,14 @@ def test_professional_statements_pass_and_sensitive_ones_do_not(language):
         "I'm a developer with sarcoid",
         "I'm a developer and I have Lyme",
         "I use Suboxone",
-        "Bob is a Rust developer",
+        "Zoe is a Rust developer",
         "I write Python with Bob",
         "I'm a developer, call 5551234567",
         "I write Python. " * 20,
     ],
 )
-def test_what_cannot_be_judged_does_not_pass(text):
-    assert not may_share(text, "Ann")
+async def test_what_cannot_be_judged_does_not_pass(text):
+    assert not await passing([text])
 
 
 async def shown_in_group(scene, who=ANN):

@@ -13,12 +13,13 @@ from typing import Any, Literal
 
 WordClass = Literal[
     "sensitive", "personal", "work_verbs", "skill_verbs", "roles", "subjects", "fillers",
-    "links", "joins", "breaks", "company", "chatter", "first_person", "negations",
+    "of", "links", "joins", "breaks", "company", "possessives",
+    "chatter", "first_person", "negations",
     "light", "liking", "working", "dwelling",
 ]  # fmt: skip
 
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
-_UNINFLECTED = ("links", "joins", "breaks", "company", "first_person", "negations")
+_UNINFLECTED = ("of", "links", "joins", "breaks", "company", "possessives", "first_person", "negations")
 _SHORTEST_INFLECTED = 3
 
 
@@ -43,24 +44,32 @@ def mentions(text: str, word_class: WordClass) -> bool:
     return any(belongs(word, word_class) for word in words(text))
 
 
+def english(*word_classes: WordClass) -> list[str]:
+    return [
+        entry.rstrip("*") for word_class in word_classes for entry in _languages()["en"][word_class].split()
+    ]
+
+
 @cache
 def phrases(name: str) -> re.Pattern[str]:
     """One pattern for a list of phrases in every language. It finds them at a word's start, in folded text."""
-    choices = "|".join(fold(phrase) for language in _languages() for phrase in language[name])
+    choices = "|".join(fold(phrase) for language in _languages().values() for phrase in language[name])
     return re.compile(rf"\b(?:{choices})")
 
 
 @cache
 def day_words() -> dict[str, int]:
     """Patterns such as "yesterday", for folded text, with their distance in days."""
-    return {word: days for language in _languages() for word, days in language["days"].items()}
+    return {word: days for language in _languages().values() for word, days in language["days"].items()}
 
 
 @cache
 def _entries(word_class: WordClass) -> tuple[frozenset[str], tuple[str, ...]]:
     forms: set[str] = set()
     prefixes: list[str] = []
-    entries = [(language, entry) for language in _languages() for entry in language[word_class].split()]
+    entries = [
+        (language, entry) for language in _languages().values() for entry in language[word_class].split()
+    ]
     for language, entry in entries:
         stem = fold(entry.rstrip("*@"))
         if entry.endswith("*"):
@@ -77,6 +86,8 @@ def _entries(word_class: WordClass) -> tuple[frozenset[str], tuple[str, ...]]:
 
 
 @cache
-def _languages() -> list[dict[str, Any]]:
+def _languages() -> dict[str, dict[str, Any]]:
     lists = (file for file in files(__name__).iterdir() if file.name.endswith(".toml"))
-    return [tomllib.loads(file.read_text(encoding="utf-8")) for file in lists]
+    return {
+        file.name.removesuffix(".toml"): tomllib.loads(file.read_text(encoding="utf-8")) for file in lists
+    }
