@@ -24,8 +24,10 @@ class Notices:
     def __init__(self, delivery: Delivery) -> None:
         self._delivery = delivery
         # What was looked into lately, so that an ordinary message costs no I/O and a failure no storm.
-        self._checked = TTLCache[tuple[str | None, ...], bool](_MOST_CHECKS, _RECHECK_SECONDS)
-        self._lookups = TTLCache[tuple[str | None, str], asyncio.Task[bool]](_MOST_CHECKS, _RECHECK_SECONDS)
+        self._checked: TTLCache[tuple[str | None, ...], bool] = TTLCache(_MOST_CHECKS, _RECHECK_SECONDS)
+        self._lookups: TTLCache[tuple[str | None, str], asyncio.Task[bool]] = TTLCache(
+            _MOST_CHECKS, _RECHECK_SECONDS
+        )
 
     def are_due(self, chat: str | None, receipt: Receipt) -> bool:
         is_unusual = receipt.spam_score or receipt.is_blocked or receipt.refusal is Refusal.NEEDS_CONSENT

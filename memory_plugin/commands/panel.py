@@ -1,7 +1,7 @@
 """The panel with its help, the privacy statement, and a person's switch for this chat."""
 
 from memory_plugin.commands.listing import paragraphs
-from memory_plugin.commands.platform import Reply
+from memory_plugin.commands.platform import Button, Reply
 from memory_plugin.commands.request import Request
 from memory_plugin.items import Refusal
 from memory_plugin.storage import personal
@@ -13,9 +13,8 @@ async def panel(request: Request) -> Reply:
     say, button = request.say, request.button
     why = await request.why_not_remembered()
     stop, resume = button(say("Stop remembering me"), "off"), button(say("Remember me"), "on")
-    if request.who.is_group:  # anyone there may press these
-        switches = (stop, resume)
-    else:
+    switches: tuple[Button, ...] = (stop, resume)  # in a group, anyone may press these
+    if not request.who.is_group:
         switches = (resume,) if why in (Refusal.OPTED_OUT, Refusal.NEEDS_CONSENT) else (stop,)
     buttons = (
         (button(say("My memory"), "me"), button(say("Why that answer?"), "why")),

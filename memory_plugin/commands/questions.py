@@ -18,7 +18,7 @@ _NO = {"no", "n", "cancel", "cancelar", "нет", "отмена"}
 
 class Questions:
     def __init__(self) -> None:
-        self._choices = TTLCache[str, list[Action]](_MOST_OPEN, _OPEN_SECONDS)
+        self._choices: TTLCache[str, list[Action]] = TTLCache(_MOST_OPEN, _OPEN_SECONDS)
 
     async def send(
         self, request: Request, reply: Reply, send: Callable[[Reply], Awaitable[str | None]]

@@ -37,7 +37,7 @@ class Commands:
         self._memory, self._names = memory, names or CommandNames()
         self._delivery = Delivery()
         self._notices = Notices(self._delivery)
-        self._asked = TTLCache[str, list[int]](_MOST_ASKERS, 60)
+        self._asked: TTLCache[str, list[int]] = TTLCache(_MOST_ASKERS, 60)
 
     def claims(self, incoming: Incoming) -> bool:
         """Whether the message is ours, and so neither remembered nor passed on to the bot's handlers."""

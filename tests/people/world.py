@@ -119,3 +119,12 @@ class Way:
         assert self.has_buttons or not reply.buttons
         self.world.sent.append(Sent(str(next(IDS)), who.chat, reply))
         return self.world.sent[-1].id
+
+
+async def everything_shown(memory, who, query):
+    """All that the commands show this person, were they an admin here, for the leak and erasure properties."""
+    world = World(memory)
+    world.roles[who.chat_id, who.user_id] = Role.MODERATOR
+    for command in ("me", f"search {query}", "why", "export", "topics", "summary", "profile", "members"):
+        await world.say(who, f"/memory {command}")
+    return repr([each.reply for each in world.sent])
