@@ -17,17 +17,18 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.data import Chat, Question, load_chats
-from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory, print_table
+from benchmarks.data import Chat, Message, Question, load_chats
+from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory
+from benchmarks.timing import print_table
 from memory_plugin.recall.query import Query
 from memory_plugin.recall.ranking import Ranking
 from memory_plugin.recall.signals import Signals
 from memory_plugin.recall.weights import FITTED, WEIGHTS
 from memory_plugin.storage.words import terms
 
-LOOK_UPS = "look-ups"
+LOOK_UPS, SHORT = "look-ups", "look-ups in short chats"
 # The synthetic set and the made-up look-ups count for less.
-IMPORTANCE = {"locomo": 1, "friendsqa": 1, "gatemem": 0.3, LOOK_UPS: 0.3}
+IMPORTANCE = {"locomo": 1, "friendsqa": 1, "gatemem": 0.3, LOOK_UPS: 0.3, SHORT: 0.5}
 WITHOUT_VECTORS = 0.2
 RIDGE = 1.0
 
@@ -58,7 +59,13 @@ class Case:
 
 async def collect(data: Path) -> list[Case]:
     sets = {name: load_chats(data / name) for name in LABELLED}
-    sets[LOOK_UPS] = [with_look_ups(chat) for chat in load_chats(data / "gitter") if len(chat.messages) > 200]
+    rooms = [chat for chat in load_chats(data / "gitter") if len(chat.messages) > 200]
+    sets[LOOK_UPS] = [with_look_ups(room.name, room.messages[:900], 60) for room in rooms]
+    sets[SHORT] = [
+        with_look_ups(f"{room.name}/{start}", room.messages[start : start + 12], 4)
+        for room in rooms
+        for start in range(0, 192, 12)
+    ]
     cases = []
     for source, chats in sets.items():
         async with fresh_memory() as memory:
@@ -69,17 +76,17 @@ async def collect(data: Path) -> list[Case]:
     return cases
 
 
-def with_look_ups(chat: Chat, length: int = 900, count: int = 100) -> Chat:
-    """The start of a chat, with queries of one or two words that only one of its messages holds."""
-    messages, chance = chat.messages[:length], random.Random(0)
+def with_look_ups(name: str, messages: list[Message], count: int) -> Chat:
+    """A chat with queries of one or two words that only one of its messages holds."""
+    chance = random.Random(0)
     holders = Counter(term for message in messages for term in terms(message.text))
     questions = []
     for message in chance.sample(messages, len(messages)):
         words = (word for word in message.text.split() if word.isalpha() and len(word) > 4)
-        if rare := [word for word in words if max(map(holders.get, terms(word), [0] * 3), default=0) == 1]:
+        if rare := [word for word in words if {holders[term] for term in terms(word)} - {0} == {1}]:
             text = " ".join(chance.sample(rare, min(len(rare), chance.randint(1, 2))))
-            questions.append(Question(chat.name, text, (message.id,), LOOK_UPS))
-    return Chat(chat.name, messages, questions[:count])
+            questions.append(Question(name, text, (message.id,), LOOK_UPS))
+    return Chat(name, messages, questions[:count])
 
 
 def examples(cases: list[Case]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -42,11 +42,3 @@ def evidence_recall(question: Question, ids_of_hits: Iterable[Iterable[str]], k:
     """The share of the question's evidence among the first `k` distinct message ids of the hits."""
     first = list(dict.fromkeys(chain.from_iterable(ids_of_hits)))[:k]
     return len(set(question.evidence).intersection(first)) / len(set(question.evidence))
-
-
-def print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """As Markdown."""
-    header = list(header)
-    for row in (header, ["---"] * len(header), *rows):
-        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |")

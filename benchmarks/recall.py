@@ -9,7 +9,8 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.data import load_chats
-from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory, print_table
+from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory
+from benchmarks.timing import print_table
 
 
 async def measure(folder: Path) -> list[tuple[object, ...]]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from memory_plugin.identity import dm_key
+from memory_plugin.identity import PlatformIdentity, dm_key
 from memory_plugin.items import SPOKEN, Item, Kind
 from memory_plugin.privacy import Reader
 from memory_plugin.recall.lines import Labels, safe_name
 from memory_plugin.recall.page import Page
-from memory_plugin.recall.results import Quote
+from memory_plugin.recall.results import Hit, MemoryContext, Quote
 from memory_plugin.recall.standing import Standing
 from memory_plugin.settings import Persona
 
@@ -39,8 +39,9 @@ class Composer:
 
     def __init__(self, labels: Labels, reader: Reader, query: str, budget: int) -> None:
         self.page = Page(HEADINGS, budget, labels, query)
-        self.recalled: list[int] = []
+        self._standing_ids: list[int] = []
         self._reader, self._budget = reader, budget
+        self._hits: list[Hit] = []
 
     def add_persona(self, persona: Persona | None) -> None:
         if persona:
@@ -52,9 +53,9 @@ class Composer:
     def add_standing(self, standing: Standing, involved: Sequence[str]) -> None:
         page, speaker = self.page, self._reader.person
         page.fill(0.12, _under(SPEAKER, standing.profiles(speaker)))
-        self.recalled += page.fill(0.14, _under(SPEAKER, standing.facts(speaker)), _FACTS)
+        self._standing_ids += page.fill(0.14, _under(SPEAKER, standing.facts(speaker)), _FACTS)
         if not self._reader.in_own_dm:
-            self.recalled += page.fill(0.14, _under(SHARED, standing.shared_items()), _SHARED_ITEMS)
+            self._standing_ids += page.fill(0.14, _under(SHARED, standing.shared_items()), _SHARED_ITEMS)
             page.fill(0.1, _under(GROUP, standing.profiles(None)))
             page.fill(0.15, _under(PEOPLE, chain.from_iterable(map(standing.profiles, involved))))
         page.fill(0.25, _under(SUMMARIES, standing.summaries()))
@@ -64,18 +65,37 @@ class Composer:
             label = f"- {safe_name(quote.author or '') or 'Someone'}: "
             self.page.write(0.3, _QUOTE_HEADINGS[quote.kind], [(label, quote.text)])
 
-    def add_memories(self, found: Iterable[Item], most: int) -> None:
-        entries = ((heading_for(item, self._reader), item) for item in found)
-        self.recalled += self.page.fill(0.5, entries, most)
+    def add_memories(self, found: Iterable[Hit], most: int) -> None:
+        entries = ((heading_for(item, self._reader), item) for item in self._noted(found))
+        self.page.fill(0.5, entries, most)
 
-    def add_messages(self, found: Iterator[Item], recent: Sequence[Item]) -> None:
+    def add_messages(self, found: Iterable[Hit], recent: Sequence[Item]) -> None:
         """The best match comes before all, then the window; what matches leave over goes to the window."""
         page, in_window = self.page, {item.id for item in recent}
-        entries = ((RECENT if item.id in in_window else EARLIER, item) for item in found)
-        self.recalled += page.fill(1, islice(entries, 1))
+        entries = ((RECENT if item.id in in_window else EARLIER, item) for item in self._noted(found))
+        page.fill(1, islice(entries, 1))
         page.fill(0.4, _under(RECENT, recent))
-        self.recalled += page.fill(1, entries, max(self._budget // _BUDGET_PER_MESSAGE, 5))
+        page.fill(1, entries, max(self._budget // _BUDGET_PER_MESSAGE, 5))
         page.fill(1, _under(RECENT, recent))
+
+    def finish(self, identity: PlatformIdentity, query: str, *, hid_earlier: bool = False) -> MemoryContext:
+        page = self.page
+        hits = tuple(hit for hit in self._hits if hit.item.id in page.items)
+        return MemoryContext(
+            identity,
+            query,
+            str(page),
+            items=tuple(page.items.values()),
+            hits=hits,
+            recent_ids=page.ids_under(RECENT),
+            recalled_ids=tuple(dict.fromkeys([*self._standing_ids, *(hit.item.id for hit in hits)])),
+            hid_earlier=hid_earlier,
+        )
+
+    def _noted(self, found: Iterable[Hit]) -> Iterator[Item]:
+        for hit in found:
+            self._hits.append(hit)
+            yield hit.item
 
 
 def heading_for(item: Item, reader: Reader) -> str:

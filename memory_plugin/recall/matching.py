@@ -24,7 +24,7 @@ class Matches:
                 word_at[pool.terms == term] = number
         found = np.flatnonzero(word_at != 0)
         which = word_at[found].astype(np.intp) - 1
-        places = line.places[np.cumsum(pool.sizes).searchsorted(found, "right")]
+        places = line.places[pool.ends.searchsorted(found, "right")]
 
         # The row that the timeline leaves out has place -1, and lands in a spare column.
         holds = np.zeros((len(words), line.size + 1), np.bool_)

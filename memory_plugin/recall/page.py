@@ -49,6 +49,9 @@ class Page:
             if space >= min(len(text), _SHORTEST_EXCERPT):
                 self._append(heading, (0, 0), label + excerpt(safe_text(text[: space + 1]), space))
 
+    def ids_under(self, heading: str) -> tuple[int, ...]:
+        return tuple(item_id for (_, item_id), _ in sorted(self._sections[heading]))
+
     def __str__(self) -> str:
         """Each section in order of time."""
         return "\n\n".join(

@@ -28,4 +28,4 @@ def preload(
     composer = Composer(Labels(names, audience, now=None), reader, "", budget)
     composer.add_persona(persona)
     composer.page.fill(1, ((heading_for(item, reader), item) for item in best))
-    return MemoryContext(identity, "", str(composer.page), tuple(composer.page.items.values()))
+    return composer.finish(identity, "")

@@ -1,6 +1,5 @@
 """From signals to hits: score, leave out the irrelevant, keep the clear matches, drop repeats."""
 
-import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 
@@ -8,13 +7,12 @@ import numpy as np
 
 from memory_plugin.items import Kind
 from memory_plugin.recall.duplicates import distinct
+from memory_plugin.recall.relevance import evident
 from memory_plugin.recall.results import Hit
 from memory_plugin.recall.signals import Signals
-from memory_plugin.recall.timeline import Indices, Mask, of_kind
+from memory_plugin.recall.timeline import Indices, of_kind
 from memory_plugin.recall.weights import WEIGHTS
 
-_ENOUGH_COVERAGE = 0.2
-_RARE = 0.005  # the share of a chat's items that may hold a word which is evidence by itself
 _CLEAR_LEAD = 0.03  # in similarity, over the fifth best
 _SAFE_RANK = 4  # where a clear best match of one kind stands at worst
 _LEADERS = 3
@@ -31,7 +29,8 @@ class Ranking:
         self._values = np.array(list(signals.values.values()), np.float32)
         self._scores = self._weights @ self._values
         self._lifts: dict[int, str] = {}
-        self._relevant = self._near_evidence()
+        self._evident = evident(signals)
+        self._relevant = self._line.around(self._evident)
         self._order = self._sorted()
         if len(self._order):
             self._bring_linked()
@@ -45,9 +44,9 @@ class Ranking:
         """Messages, learnt items or both, decoded one by one as they are asked for."""
         order = self._order if spoken is None else self._order[self._line.spoken[self._order] == spoken]
         rows = self._line.rows[order]
-        for ranked, shown in distinct(self.pool, rows, prefer_newest=not self.query.periods):
-            place = int(self._line.places[ranked])
-            yield Hit(self.pool.item(shown), float(self._scores[place]), partial(self._parts, place))
+        for row, item in distinct(self.pool, rows, prefer_newest=not self.query.periods):
+            place = self._line.places.item(row)
+            yield Hit(item, self._scores.item(place), partial(self._parts, place))
 
     def _parts(self, place: int) -> dict[str, float]:
         added = (self._weights * self._values[:, place]).tolist()
@@ -59,25 +58,6 @@ class Ranking:
     def _sorted(self) -> Indices:
         places = np.flatnonzero(self._relevant)
         return places[(-self._scores[places]).argsort()]
-
-    def _near_evidence(self) -> Mask:
-        """Scores only order items. This decides whether any is worth showing."""
-        signals, line, matches = self._signals, self._line, self._signals.matches
-        # The more items there are, the closer the nearest one comes by chance.
-        evident = signals.similarity >= 0.16 + 0.022 * math.log(matches.total + 1)
-        evident |= signals.coverage >= _ENOUGH_COVERAGE
-        rare = matches.holders <= max(matches.total * _RARE, 2)
-        evident |= matches.holds[rare].any(axis=0)
-        if "date" in signals.values:
-            evident |= signals.values["date"] > 0.9
-        if matches.speakers and np.count_nonzero(~matches.is_name) <= 1:  # "what did Ann say?"
-            evident |= matches.speakers[0] | matches.holds[matches.is_name][0]
-        near = evident.copy()
-        for _ in range(3):
-            near[1:] |= near[:-1] & line.continues[1:]
-        for _ in range(2):
-            near[:-1] |= near[1:] & line.continues[1:]
-        return near
 
     def _bring_linked(self) -> None:
         """A reply may come long after its question, and a topic's memories months apart."""
@@ -105,6 +85,9 @@ class Ranking:
     def _keep_clear_matches(self) -> None:
         """Many middling matches of one kind must not bury the one good match of the other."""
         signals = self._signals
+        if not self._evident[first := self._order[0]]:  # a neighbour never leads what it is there for
+            best = self._order[self._evident[self._order]][0]
+            self._lift(int(best), self._scores[first] + 2e-3, "best_evidence")
         if len(self._order) <= _SAFE_RANK:
             return
         safe = self._scores[self._order[_SAFE_RANK - 1]] + 1e-3

@@ -1,16 +1,14 @@
 """One agent's reads: gathers a pool, ranks it, and hands back hits or a context."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-import numpy as np
-
 from memory_plugin.errors import InputError
 from memory_plugin.identity import PlatformIdentity, person_key
-from memory_plugin.items import Item
 from memory_plugin.limits import checked_id
 from memory_plugin.privacy import Reader
-from memory_plugin.recall import feedback, follow_ups, people, planner
+from memory_plugin.recall import composite, feedback, follow_ups, people, planner
 from memory_plugin.recall.calibration import Calibration
 from memory_plugin.recall.context import Composer
 from memory_plugin.recall.lines import Labels
@@ -77,10 +75,13 @@ class Recaller:
         if standing.has_learnt or others:
             composer.add_memories(_found(rankings, spoken=False), memory_limit)
         composer.add_messages(_found(rankings, spoken=True), recent)
-        shown, recalled = tuple(composer.page.items.values()), tuple(composer.recalled)
-        return MemoryContext(
-            identity, query, str(composer.page), shown, recalled, hid_earlier=standing.hid_earlier
-        )
+        return composer.finish(identity, query, hid_earlier=standing.hid_earlier)
+
+    async def working_set(self, reader: Reader, query: str, limit: int) -> list[Hit]:
+        """The best of the 64 newest items, by the composite score that the HTTP API documents."""
+        _check_counts(limit=limit)
+        pool = await self._store.library.gather(reader, query)
+        return await asyncio.to_thread(composite.working_set, pool, limit)
 
     async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> MemoryContext:
         _check_counts(budget=budget)
@@ -131,11 +132,11 @@ class Recaller:
         return rankings
 
 
-def _found(rankings: list[Ranking], *, spoken: bool) -> Iterator[Item]:
-    return (hit.item for hit in planner.merged([each.hits(spoken=spoken) for each in rankings]))
+def _found(rankings: list[Ranking], *, spoken: bool) -> Iterator[Hit]:
+    return planner.merged([each.hits(spoken=spoken) for each in rankings])
 
 
 def _check_counts(**counts: int) -> None:
     for name, count in counts.items():
-        if not isinstance(count, int | np.integer) or not 0 <= count < 2**31:
+        if not isinstance(count, int) or not 0 <= count < 2**31:
             raise InputError(f"{name} must be a whole number from 0 to 2,147,483,647")

@@ -53,7 +53,9 @@ class MemoryContext:
     query: str = field(repr=False)
     formatted: str = field(default="", repr=False)
     items: tuple[Item, ...] = field(default=(), repr=False)  # all that it shows
-    recalled_ids: tuple[int, ...] = ()  # those of them that feedback on the reply adjusts
+    hits: tuple[Hit, ...] = field(default=(), repr=False)  # those that ranking chose
+    recent_ids: tuple[int, ...] = ()  # those of the recent window
+    recalled_ids: tuple[int, ...] = ()  # those that feedback on the reply adjusts
     degraded: bool = False  # memory failed, so it is empty
     hid_earlier: bool = False  # the group keeps what was said before its newest member joined from recall
 

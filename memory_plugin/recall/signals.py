@@ -14,6 +14,7 @@ from memory_plugin.recall.periods import DAY
 from memory_plugin.recall.query import Query
 from memory_plugin.recall.timeline import Floats, Mask, Timeline, of_kind
 from memory_plugin.storage.pool import Pool
+from memory_plugin.storage.vectors import Vector, normalised
 from memory_plugin.storage.words import ASKS, HAS_NUMBER, TELLS_TIME
 
 _USUAL_SIMILARITY, _USUAL_SPREAD, _USUAL_WEIGHT = 0.1, 0.1, 8  # assumed until a chat's own messages tell
@@ -36,8 +37,8 @@ class Signals:
         cosines = pool.cosines(pool.query_vector)[line.rows]
         self.compared: Mask = cosines != 0  # both sides have a vector
         self.similarity: Floats = (cosines - unrelated) / (1 - unrelated) * self.compared
-        self.words, words_nearby = self._by_words()
         self.meaning = self._by_meaning(unrelated)
+        self.words, words_nearby = self._by_words()
         self._by_people()
         self._by_time()
         self._by_conversation(self.meaning + self.words + words_nearby)
@@ -55,16 +56,19 @@ class Signals:
         self.coverage = held / matches.rarity.sum()  # words that the chat has never seen count here
         words = held / (0.6 + 0.4 * self._relative_size)
         words /= words.max() + 1e-9
-        nearby = shares @ line.spread(*np.divmod(np.flatnonzero(holds), line.size), len(present))
-        in_sitting = np.logical_or.reduceat(holds, line.starts, axis=1)
+        spread = line.spread(*np.divmod(np.flatnonzero(holds), line.size), len(present))
+        nearby = shares @ spread
+        # A word is on the query's topic if the messages that hold it are near the query in meaning.
+        topical = rarity * np.maximum(holds @ self.meaning, 0) / np.maximum(holds.sum(axis=1), 1)
         self.values |= {
             "words": words,
             "words_alone": words * ~self.compared,
+            "overlap": words * np.minimum(np.maximum(self.meaning, 0), 1),
             "all_words": self.coverage > 0.99,
             "phrase": np.sqrt(matches.phrases),
             "words_nearby": nearby,
-            "sitting_words": (shares @ in_sitting)[line.sittings],
-            "sitting_best_words": line.best_in_sitting(words),
+            "topic_words_nearby": topical @ spread / (topical.sum() + 1),
+            "sitting_words": line.best_in_sitting(words),
         }
         return words, nearby
 
@@ -73,20 +77,22 @@ class Signals:
         if pool.query_vector is None or not self.compared.any():
             return np.zeros(line.size)
         similarity = self.similarity
-        if self.matches.speakers:
+        voices = [line.rows[theirs & self.compared] for theirs in self.matches.speakers[:3]]
+        if voices := [rows for rows in voices if len(rows) > _USUAL_WEIGHT]:
             # A name makes a query resemble all that its bearer ever said. Take that likeness out.
-            vector = pool.query_vector
-            for theirs in self.matches.speakers[:3]:
-                rows = line.rows[theirs & self.compared]
-                if len(rows) > _USUAL_WEIGHT:
-                    voice = pool.direction(rows[:: len(rows) // _VOICE_SAMPLE + 1])
+            vector, taken = pool.query_vector, list[Vector]()
+            for rows in (line.rows[self.compared], *voices):
+                voice = pool.direction(rows[:: len(rows) // _VOICE_SAMPLE + 1])
+                voice -= sum(other * (other @ voice) for other in taken)
+                if voice @ voice > 1e-3:
+                    taken.append(normalised(voice))
                     vector = vector - voice * (voice @ vector)
-            if vector is not pool.query_vector:
-                similarity = pool.cosines(vector)[line.rows] / (1 - unrelated)
+            similarity = pool.cosines(vector)[line.rows] / (1 - unrelated)
         meaning = self._standing_out(similarity)
         self.values |= {
             "similarity": self.similarity,
             "meaning": meaning,
+            "next_meaning": line.following(meaning),
             "sitting_meaning": line.best_in_sitting(meaning),
         }
         return meaning
@@ -110,6 +116,7 @@ class Signals:
             spread = line.spread(*np.divmod(np.flatnonzero(involved), line.size), len(involved))
             self.values |= {
                 "named_speaker": matches.speakers[0],
+                "named_in_text": matches.holds[matches.is_name].any(axis=0),
                 "named_nearby": each @ spread,
                 "named_in_sitting": (each @ np.logical_or.reduceat(involved, line.starts, axis=1))[
                     line.sittings
@@ -123,13 +130,12 @@ class Signals:
             # People tell of a day in the week after it, and less often just before.
             late, early = (line.times - ends) / (7 * DAY), (starts - line.times) / (2 * DAY)
             self.values["date"] = np.exp(-np.maximum(np.maximum(late, early), 0).min(axis=0))
+            self.values["date_and_tells_when"] = self.values["date"] * (self._traits & TELLS_TIME != 0)
         if query.asks_when:
             self.values["tells_when"] = self._traits & TELLS_TIME != 0
         newer = np.empty(line.size)
         newer[line.times.argsort(kind="stable")] = np.arange(line.size - 1, -1, -1)
-        self.values["recent"] = recent = np.exp(newer / -_RECENT_MESSAGES)
-        if query.asks_now:
-            self.values["latest"] = recent
+        self.values["latest" if query.asks_now else "recent"] = np.exp(newer / -_RECENT_MESSAGES)
 
     def _by_conversation(self, match: Floats) -> None:
         line, asks = self.line, self._traits & ASKS != 0
@@ -139,7 +145,7 @@ class Signals:
             "question": asks,
             "answer": line.previous(asks * self.meaning),
             "follows_match": after + line.previous(after + line.previous(after) / 2),
-            "opens_sitting": np.exp(line.since_opening() / -3),
+            "opens_sitting": line.opening(),
         }
 
     def _by_item(self) -> None:

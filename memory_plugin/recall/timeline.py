@@ -52,14 +52,15 @@ class Timeline:
         self.continues[1:] = joined & ~paused & self.spoken[1:]
         self.starts: Indices = np.flatnonzero(~self.continues)
         self.sittings: Indices = np.cumsum(~self.continues) - 1
-        truly_opens = self.spoken.copy()
-        truly_opens[1:] &= joined
-        truly_opens[:1] &= self.working[:1]
-        self._opened_at = np.where(truly_opens[self.starts], self.starts, -100)
+        self._truly_opens = self.spoken.copy()
+        self._truly_opens[1:] &= joined
+        self._truly_opens[:1] &= self.working[:1]
 
-    def since_opening(self) -> Indices:
-        """How many messages of its sitting came before each."""
-        return np.arange(self.size) - self._opened_at[self.sittings]
+    def opening(self) -> Floats:
+        """Near 1 at the start of a sitting, where people tell their news. One sitting alone shows nothing."""
+        opens = self._truly_opens[self.starts]
+        strength = opens * (1 - 1 / max(np.count_nonzero(opens), 1))
+        return strength[self.sittings] * np.exp((self.starts[self.sittings] - np.arange(self.size)) / 3)
 
     def best_in_sitting(self, values: Floats) -> Floats:
         return np.maximum.reduceat(values, self.starts)[self.sittings]
@@ -69,6 +70,20 @@ class Timeline:
         shifted = np.zeros_like(values)
         np.multiply(values[:-1], self.continues[1:], out=shifted[1:])
         return shifted
+
+    def following(self, values: Floats) -> Floats:
+        shifted = np.zeros_like(values)
+        np.multiply(values[1:], self.continues[1:], out=shifted[:-1])
+        return shifted
+
+    def around(self, marked: Mask) -> Mask:
+        """The marked places with the three messages after each and the two before."""
+        near = marked.copy()
+        for _ in range(3):
+            near[1:] |= near[:-1] & self.continues[1:]
+        for _ in range(2):
+            near[:-1] |= near[1:] & self.continues[1:]
+        return near
 
     def spread(self, lines: Indices, places: Indices, count: int) -> Floats:
         """`count` lines that are 1 at their given places and fade over the four messages on each side."""

@@ -83,6 +83,18 @@ class Pool:
         return np.concatenate([vectors.cosines(shelf.vectors, vector) for shelf in self._shelves])
 
     @cached_property
+    def ends(self) -> NDArray[np.int64]:
+        """Where each item's terms end."""
+        return self.sizes.cumsum()
+
+    @cached_property
+    def fingerprints(self) -> NDArray[np.int32]:
+        """The same for items with the same terms, and 0 for those with none."""
+        prints, has_terms = np.zeros(len(self), np.int32), self.sizes > 0
+        prints[has_terms] = np.bitwise_xor.reduceat(self.terms, (self.ends - self.sizes)[has_terms])
+        return prints
+
+    @cached_property
     def names(self) -> dict[str, tuple[str | None, str | None]]:
         """Each author's display name and username, as this reader has seen them."""
         if len(self._shelves) == 1:
