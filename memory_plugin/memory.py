@@ -17,6 +17,8 @@ from memory_plugin.intake.blocks import Blocks
 from memory_plugin.intake.controls import Controls
 from memory_plugin.intake.erasure import Eraser
 from memory_plugin.intake.events import ChatEvents
+from memory_plugin.intake.history import History
+from memory_plugin.intake.knowledge import Knowledge
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.items import SPOKEN, Item, Receipt
 from memory_plugin.learning.learner import Learner, Learnt
@@ -240,6 +242,8 @@ class Memory:
         self.controls = Controls(self.store, agent_id)
         self.events = ChatEvents(self.store, agent_id)
         self.spam = Blocks(self.store, agent_id)
+        self.history = History(self.store, agent_id)
+        self.knowledge = Knowledge(self.store, agent_id)
         self.erase = Eraser(self.store, agent_id)
         self.learning = Learner(self.store, agent_id)
         self.recall = Recaller(self.store, agent_id, partial(plan_searches, self.learning.model))

@@ -9,7 +9,7 @@ from memory_plugin.intake import expiry
 from memory_plugin.intake.recording import Recorder
 from memory_plugin.intake.spam import MeaningCheck
 from memory_plugin.settings import Settings
-from memory_plugin.storage import chats, indexer
+from memory_plugin.storage import backups, chats, indexer
 from memory_plugin.storage.store import Store
 
 _HOUR = 3600
@@ -28,6 +28,8 @@ class Runtime:
             Chore("Compacting the store", store.compact, every=24 * _HOUR),
             Chore("Measuring the backlog", self._measure_backlog, every=30),
         ]
+        if settings.backup_url:
+            self.chores.append(Chore("Backing up", partial(backups.back_up_if_due, store), every=60))
         self._background = Background(store, self.chores)
         if background:
             store.db.on_open = self._background.start
@@ -41,10 +43,13 @@ class Runtime:
         return await self.store.db.read(chats.agents)
 
     async def close(self) -> None:
-        await self.recorder.drain()
-        await self.store.db.settle()
-        await self._background.stop()
-        await self.store.close()
+        self.store.db.hurry()
+        try:
+            await self.recorder.drain()
+            await self.store.db.settle()
+        finally:
+            await self._background.stop()
+            await self.store.close()
 
     async def _measure_backlog(self) -> None:
         for stage, count in (await self.store.db.read(indexer.backlog)).items():

@@ -93,7 +93,7 @@ def erase_chat(tx: Transaction, chat_id: int, until: float) -> int:
 
 def _erase_message(tx: Transaction, agent: str, identity: PlatformIdentity, message_id: str) -> int:
     chat = chats.ensure(tx, agent, identity)
-    key = str(moving.key_in(chat, identity, message_id))
+    key = moving.key_from(chat, identity.chat, message_id)
     removal.bury(tx, chat.id, {key})
     return removal.erase(tx, items.c.chat_id == chat.id, items.c.key == key)
 

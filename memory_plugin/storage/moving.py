@@ -13,7 +13,11 @@ _BEFORE_THE_MOVE = "moved:"
 
 def key_in(chat: Chat, identity: PlatformIdentity, message_id: str | None) -> str | None:
     """The key of a message in `chat`, which a late update may still call by its old id."""
-    return message_id if message_id is None or chat.key == identity.chat else _BEFORE_THE_MOVE + message_id
+    return None if message_id is None else key_from(chat, identity.chat, message_id)
+
+
+def key_from(chat: Chat, chat_key: str | None, message_id: str) -> str:
+    return message_id if chat.key == chat_key else _BEFORE_THE_MOVE + message_id
 
 
 def move(tx: Transaction, agent: str, old_key: str, new_key: str) -> None:
