@@ -1,0 +1,38 @@
+"""The `memory-plugin` command. Its modules import the library only when a command runs, so help is quick."""
+
+import typer
+
+from memory_plugin.cli import erasing, examining, history, keeping, knowledge, recalling, serving
+from memory_plugin.cli.shell import add_commands
+
+app = typer.Typer(
+    name="memory-plugin",
+    help="Look after a bot's memory. Settings come from MEMORY_* variables, .env and memory.toml, as the bot's do.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+add_commands(
+    app, "Look", recalling.context, recalling.search, examining.stats, examining.chats, examining.doctor
+)
+add_commands(app, "History", history.import_, history.learn, history.export)
+add_commands(app, "Erase", erasing.forget, erasing.reset)
+add_commands(
+    app, "The store", keeping.backup, keeping.restore, keeping.reindex, keeping.encrypt, keeping.move
+)
+add_commands(app, "Run", serving.serve)
+
+jobs_app = typer.Typer(name="jobs", help="Run the learning jobs, or see how they went.", no_args_is_help=True)
+add_commands(jobs_app, None, serving.run, serving.status)
+app.add_typer(jobs_app, rich_help_panel="Run")
+
+knowledge_app = typer.Typer(
+    name="knowledge", help="Texts that every chat may be shown.", no_args_is_help=True
+)
+add_commands(knowledge_app, None, knowledge.add, knowledge.list_, knowledge.remove)
+app.add_typer(knowledge_app, rich_help_panel="History")
+
+
+def main() -> None:
+    app(prog_name="memory-plugin")

@@ -1,0 +1,75 @@
+"""`knowledge add`, `list` and `remove`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memory_plugin.cli.output import counted
+from memory_plugin.cli.shell import Shell
+from memory_plugin.cli.waiting import embed_backlog
+from memory_plugin.errors import InputError
+from memory_plugin.limits import MAX_TEXT
+
+AllAgents = Annotated[bool, typer.Option("--all-agents", help="For every agent, not this one alone.")]
+
+
+async def add(
+    shell: Shell,
+    file: Annotated[Path | None, typer.Argument(help="A text or Markdown file.")] = None,
+    text: Annotated[str | None, typer.Option(help="Or the text itself.")] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(help="Its name, by default the file's path. It replaces the last text of that name."),
+    ] = None,
+    all_agents: AllAgents = False,
+) -> None:
+    """Store a text, in chunks, each once."""
+    if (file is None) == (text is None):
+        raise InputError("Give either a file or --text.")
+    if file:
+        text, source = _read(file), source or file.as_posix()
+    memory = await shell.memory(create=True)
+    chunks = await memory.knowledge.add(str(text), source=source, for_all_agents=all_agents)
+    shell.out.result({"ids": [chunk.id for chunk in chunks]}, f"Stored {counted(len(chunks), 'chunk')}.")
+    await embed_backlog(shell, memory)
+
+
+async def list_(shell: Shell) -> None:
+    """List the chunks that the agent may be shown."""
+    chunks = await (await shell.memory()).knowledge.items()
+    rows = [{"id": each.id, "source": each.details.get("source"), "text": each.text} for each in chunks]
+    shell.out.result(rows, None if rows else "There is no knowledge yet.")
+    if rows:
+        excerpts = (
+            (str(each.id), each.details.get("source"), " ".join(each.text.split())[:80]) for each in chunks
+        )
+        shell.out.table(["Item", "Source", "Begins"], excerpts)
+
+
+async def remove(
+    shell: Shell,
+    source_or_id: Annotated[str, typer.Argument(help="As in `list`.")],
+    all_agents: AllAgents = False,
+) -> None:
+    """Erase the text from a source, or one chunk."""
+    memory = await shell.memory()
+    if not (count := await memory.knowledge.remove(source_or_id, for_all_agents=all_agents)):
+        hint = "" if all_agents else " If it is for every agent, add --all-agents."
+        raise InputError(f"There is no knowledge called {source_or_id}.{hint}")
+    shell.out.result({"erased": count}, f"Erased {counted(count, 'item')}.")
+
+
+def _read(file: Path) -> str:
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_TEXT + 1)
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{file} is not UTF-8 text. Save it as plain text or Markdown, in UTF-8.")
+    if len(text) > MAX_TEXT:
+        raise InputError(f"{file} has more than {MAX_TEXT:,} characters. Split it into several files.")
+    return text

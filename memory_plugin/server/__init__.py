@@ -1,0 +1,12 @@
+"""The HTTP API, for bots that are not written in Python. It needs the extra [server]."""
+
+from memory_plugin.errors import missing_extra
+
+try:
+    from memory_plugin.server.app import create_app, serve
+except ModuleNotFoundError as error:
+    if error.name not in ("fastapi", "starlette", "uvicorn"):
+        raise
+    raise missing_extra("The HTTP API", "server") from None
+
+__all__ = ["create_app", "serve"]

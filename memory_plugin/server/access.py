@@ -1,0 +1,78 @@
+"""Who holds a token, and which agents they may reach."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+
+from memory_plugin.errors import SettingsError
+from memory_plugin.memory import Memory
+from memory_plugin.server.allowance import Allowance
+from memory_plugin.settings import AgentName
+
+
+@dataclass(frozen=True)
+class Caller:
+    memory: Memory
+    only_agent: str | None  # None for the owner
+    requests: Allowance
+    writes: Allowance
+
+    def agent(self, agent_id: str | None) -> Memory:
+        """The one way from a request to an agent's memory."""
+        if self.only_agent is not None and agent_id not in (None, self.only_agent):
+            raise HTTPException(403, "This token is bound to another agent_id.")
+        return self.memory.agent(agent_id or self.only_agent or self.memory.agent_id)
+
+    def writing_to(self, agent_id: str | None) -> Memory:
+        """`agent`, for a request that stores text. Erasure and consent never count against the quota."""
+        memory = self.agent(agent_id)
+        self.writes.spend()
+        return memory
+
+
+class Tokens:
+    """Looked up by digest, so that the time taken tells nothing of a token."""
+
+    def __init__(self, memory: Memory, requests_per_minute: int, writes_per_day: int) -> None:
+        self._callers: dict[bytes, Caller] = {}
+        holders = [(None, memory.settings.api_token), *memory.settings.agent_tokens.items()]
+        for agent, secret in holders:
+            if secret is None:
+                continue
+            token = secret.get_secret_value().strip().encode()
+            if not token or _digest(token) in self._callers:
+                raise SettingsError("Each of api_token and agent_tokens must be its own, and not empty.")
+            self._callers[_digest(token)] = Caller(
+                memory,
+                agent,
+                Allowance(requests_per_minute, 60, "requests a minute"),
+                Allowance(writes_per_day, 24 * 3600, "writes a day"),
+            )
+        if not self._callers:
+            raise SettingsError(
+                "The HTTP API does not start without a token. Set MEMORY_API_TOKEN to a long random string."
+            )
+
+    def holder(self, token: bytes) -> Caller | None:
+        return self._callers.get(_digest(token))
+
+
+def _digest(token: bytes) -> bytes:
+    return sha256(token).digest()
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
+
+
+Calling = Annotated[Caller, Depends(_caller)]
+
+
+async def _agent_in_query(caller: Calling, agent_id: AgentName | None = None) -> Memory:
+    return caller.agent(agent_id)
+
+
+Agent = Annotated[Memory, Depends(_agent_in_query)]

@@ -1,0 +1,217 @@
+"""Recording and recall, for a person in a chat. All that is read here passes the audience rule."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+from pydantic import AwareDatetime, Field
+
+from memory_plugin.identity import PlatformIdentity
+from memory_plugin.items import SPOKEN, Kind, Receipt, Refusal
+from memory_plugin.memory import Memory
+from memory_plugin.recall import MemoryContext
+from memory_plugin.server.access import Calling
+from memory_plugin.server.bodies import Done, ForPerson, Id, Shown
+from memory_plugin.storage import reading
+
+router = APIRouter(prefix="/v1/memory", tags=["Conversation"])
+
+_PROFILES = (Kind.USER_PROFILE, Kind.MEMBER_PROFILE)
+# The ids of the items shown, and of those that ranking chose. The server need keep nothing.
+ContextId = Annotated[str, Field(pattern=r"^([0-9]{1,15},)*/([0-9]{1,15},)*$", max_length=100_000)]
+
+
+class Speaking(ForPerson):
+    speaker: str | None = Field(None, description="The person's display name")
+    message_id: Id | None = Field(None, description="With it, a retry stores nothing twice")
+
+    def identity(self) -> PlatformIdentity:
+        return self.platform_identity.identity(self.speaker)
+
+
+class Said(Speaking):
+    message: str
+    reply_to: Id | None = None
+    sent_at: AwareDatetime | None = None
+    edited_at: AwareDatetime | None = Field(None, description="Makes this the new text of `message_id`")
+
+
+class Wanted(Speaking):
+    involved_users: list[Id] | None = Field(None, description="Ids or @usernames", max_length=1000)
+    include_recent: bool = True
+    recent_limit: int = Field(10, ge=0, le=1000)
+    memory_limit: int = Field(5, ge=0, le=1000)
+    budget: int = Field(6000, ge=0, le=1_000_000, description="In characters")
+
+
+class Asked(Wanted):
+    query: str
+
+
+class SaidAndAsked(Said, Wanted):
+    pass
+
+
+class Replied(ForPerson):
+    message: str
+    message_id: Id | None = Field(None, description="The same id again replaces the text")
+    reply_to: Id | None = Field(None, description="The message that it answers")
+    context_id: ContextId | None = Field(None, description="Of the context that it was written from")
+
+
+class Searched(ForPerson):
+    query: str
+    limit: int = Field(10, ge=0, le=1000)
+
+
+class Recorded(Done):
+    stored: bool
+    refusal: Refusal | None
+    is_group: bool
+    group_id: str | None
+    user_id: str
+    processing_scheduled: bool
+    memories_created: int = Field(0, description="Always 0: learning is done later, in batches")
+    is_spam: bool
+    is_blocked: bool
+    spam_score: float
+
+
+class Context(Done):
+    formatted_context: str
+    context_id: str
+    recent_messages: list[Shown]
+    relevant_memories: list[Shown]
+    user_profile: list[Shown]
+    group_profile: Shown | None
+
+
+class RecordedWithContext(Recorded, Context):
+    pass
+
+
+class Found(Shown):
+    score: float
+
+
+class Results(Done):
+    results: list[Found]
+
+
+@router.post("/context", response_model=Context)
+async def context(body: Asked, caller: Calling) -> dict[str, Any]:
+    """What a reply to `query` should know. Nothing is stored."""
+    return _context(await _recall(caller.agent(body.agent_id), body, body.query))
+
+
+@router.post("/passive", response_model=Recorded)
+async def passive(body: Said, caller: Calling) -> dict[str, Any]:
+    """Record a message that the bot does not answer."""
+    return await _record(caller.writing_to(body.agent_id), body)
+
+
+@router.post("/active", response_model=RecordedWithContext)
+async def active(body: SaidAndAsked, caller: Calling) -> dict[str, Any]:
+    """Record a message, and get the context for a reply to it. A blocked person's is empty."""
+    memory = caller.writing_to(body.agent_id)
+    recorded = await _record(memory, body)
+    if recorded["is_blocked"]:
+        return recorded | _context(MemoryContext(body.identity(), body.message))
+    return recorded | _context(await _recall(memory, body, body.message))
+
+
+@router.post("/reply", response_model=Recorded)
+async def reply(body: Replied, caller: Calling) -> dict[str, Any]:
+    """Record what the bot said to this person. It is erased with what it answers or repeats."""
+    memory, identity = caller.writing_to(body.agent_id), body.platform_identity.identity()
+    if body.context_id is None:  # what the reply repeats is what its own words recall
+        used: MemoryContext | None = await memory.context(identity, body.message)
+    else:
+        used = await context_of(memory, identity, body.context_id)
+    receipt = Receipt(False, refusal=Refusal.ERASED)
+    if used is not None:
+        receipt = await memory.record_reply(
+            identity, body.message, message_id=body.message_id, answers=body.reply_to, context=used
+        )
+    return _recorded(identity, receipt, is_learnt_from=False)
+
+
+@router.post("/search", response_model=Results)
+async def search(body: Searched, caller: Calling) -> dict[str, Any]:
+    """The best matches among all that this person may see in this chat."""
+    hits = await caller.agent(body.agent_id).search(body.platform_identity.identity(), body.query, body.limit)
+    return {"results": [Shown.fields_of(hit.item) | {"score": hit.score} for hit in hits]}
+
+
+async def context_of(memory: Memory, identity: PlatformIdentity, context_id: str) -> MemoryContext | None:
+    """None if some of what it showed has since been erased or hidden."""
+    shown, recalled = ([int(each) for each in part.split(",")[:-1]] for part in context_id.split("/"))
+    reader = memory.reader(identity)
+    items = await memory.store.db.read(
+        lambda tx: reading.by_ids(tx, reading.audience(tx, reader).grants, shown)
+    )
+    if len(items) < len(shown):
+        return None
+    chosen = set(recalled)
+    return MemoryContext(identity, "", "", tuple(items), tuple(each for each in shown if each in chosen))
+
+
+async def _record(memory: Memory, body: Said) -> dict[str, Any]:
+    identity = body.identity()
+    receipt = await memory.record(
+        identity,
+        body.message,
+        message_id=body.message_id,
+        sent_at=body.sent_at,
+        reply_to=body.reply_to,
+        edited_at=body.edited_at,
+    )
+    return _recorded(identity, receipt, is_learnt_from=bool(memory.settings.llm_model))
+
+
+def _recorded(identity: PlatformIdentity, receipt: Receipt, *, is_learnt_from: bool) -> dict[str, Any]:
+    return {
+        "stored": receipt.stored,
+        "refusal": receipt.refusal,
+        "is_group": identity.is_group,
+        "group_id": identity.chat if identity.is_group else None,
+        "user_id": identity.person,
+        "processing_scheduled": is_learnt_from and receipt.stored and not receipt.is_spam,
+        "is_spam": receipt.is_spam,
+        "is_blocked": receipt.is_blocked,
+        "spam_score": receipt.spam_score,
+    }
+
+
+async def _recall(memory: Memory, body: Wanted, query: str) -> MemoryContext:
+    return await memory.context(
+        body.identity(),
+        query,
+        budget=body.budget,
+        message_id=body.message_id,
+        involved_users=body.involved_users or (),
+        recent_limit=body.recent_limit if body.include_recent else 0,
+        memory_limit=body.memory_limit,
+    )
+
+
+def _context(found: MemoryContext) -> dict[str, Any]:
+    recent, relevant, profiles, group_profile = [], [], [], None
+    for item in found.items:
+        fields = Shown.fields_of(item)
+        if item.kind is Kind.GROUP_PROFILE:
+            group_profile = fields
+        elif item.kind in _PROFILES:
+            profiles.append(fields)
+        elif item.kind in SPOKEN and item.id in found.recent_ids:
+            recent.append(fields)
+        else:
+            relevant.append(fields)
+    parts = ("".join(f"{each}," for each in ids) for ids in (found.item_ids, found.recalled_ids))
+    return {
+        "formatted_context": found.formatted,
+        "context_id": "/".join(parts),
+        "recent_messages": sorted(recent, key=lambda fields: (fields["timestamp"], fields["id"])),
+        "relevant_memories": relevant,
+        "user_profile": profiles,
+        "group_profile": group_profile,
+    }
