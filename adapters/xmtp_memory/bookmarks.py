@@ -1,0 +1,83 @@
+"""How far memory has read in each chat. It lasts, so that a message is taken in once, under the rules of its day."""
+
+import asyncio
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from cachetools import LRUCache
+from xmtp import Conversation
+
+from memory_plugin.storage import state
+from memory_plugin.storage.session import Transaction
+from xmtp_memory import native
+from xmtp_memory.account import Account
+from xmtp_memory.audience import key_of
+from xmtp_memory.native import Stored
+
+_RECENT = 32  # how far out of order a message may arrive
+
+
+@dataclass
+class Bookmark:
+    floor_ns: int = 0  # all that was sent up to this time has been read
+    recent: dict[str, int] = field(default_factory=dict)  # and these: the start of an id, and its time
+
+    @property
+    def newest_ns(self) -> int:
+        return max(self.recent.values(), default=self.floor_ns)
+
+    def has_passed(self, stored: Stored) -> bool:
+        return stored.sent_at_ns <= self.floor_ns or stored.id[:8].hex() in self.recent
+
+    def add(self, stored: Stored) -> None:
+        self.recent[stored.id[:8].hex()] = stored.sent_at_ns
+        if len(self.recent) > _RECENT:
+            oldest = min(self.recent, key=self.recent.__getitem__)
+            self.floor_ns = max(self.floor_ns, self.recent.pop(oldest))
+
+
+class Bookmarks:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._loaded: LRUCache[str, Bookmark] = LRUCache(2000)
+        self._unsaved: dict[str, Bookmark] = {}
+        self._saving: asyncio.Task[Any] | None = None
+
+    async def begin(self) -> None:
+        """Memory starts on the day that it is added: what the SDK held before, nobody was told it would keep."""
+        key, db = f"xmtp began {self._account.inbox_id}", (await self._account.memory()).store.db
+        if not await db.read(state.get, key):
+            chats = await self._account.client.conversations.list()
+            held = {self._key(chat): asdict(Bookmark(await native.newest_ns(chat))) for chat in chats}
+            await db.write(_put_all, {key: True, **held})
+
+    async def of(self, chat: Conversation) -> Bookmark:
+        key = self._key(chat)
+        if bookmark := self._unsaved.get(key) or self._loaded.get(key):
+            return bookmark
+        saved = await (await self._account.memory()).store.db.read(state.get, key, {})
+        return self._loaded.setdefault(key, Bookmark(**saved))
+
+    async def add(self, chat: Conversation, stored: Stored) -> None:
+        """Nothing waits for the write: after a crash a few messages are recorded again, to no effect."""
+        bookmark = self._unsaved[self._key(chat)] = await self.of(chat)
+        bookmark.add(stored)
+        if self._saving is None or self._saving.done():
+            self._saving = self._account.background.start("Noting how far a chat was read", self._save())
+
+    async def _save(self) -> None:
+        db = (await self._account.memory()).store.db
+        while self._unsaved:
+            saving = {key: asdict(bookmark) for key, bookmark in self._unsaved.items()}
+            await db.write(_put_all, saving)
+            self._unsaved = {
+                key: each for key, each in self._unsaved.items() if vars(each) != saving.get(key)
+            }
+
+    def _key(self, chat: Conversation) -> str:
+        return f"xmtp bookmark {self._account.inbox_id} {key_of(chat)}"
+
+
+def _put_all(tx: Transaction, values: dict[str, Any]) -> None:
+    for key, value in values.items():
+        state.put(tx, key, value)

@@ -1,0 +1,114 @@
+"""The one line: wires memory into an agent."""
+
+import asyncio
+from contextlib import suppress
+
+from xmtp import Group
+from xmtp_agent import Agent, ConversationContext
+from xmtp_agent.agent import EventPayload
+
+from memory_plugin import Memory, SettingsError
+from memory_plugin.commands import CommandNames
+from memory_plugin.metrics import report_fault
+from xmtp_memory.account import Account
+from xmtp_memory.answering import Answering, CommandFilter
+from xmtp_memory.audience import NameOf, Names
+from xmtp_memory.context import Contexts
+from xmtp_memory.inbox import Inbox
+from xmtp_memory.recording import Recorder
+from xmtp_memory.replies import ReplyRecorder
+from xmtp_memory.roster import Roster
+
+BACKGROUND_KEY = "memory_background"
+_GRACE_SECONDS = 5
+
+
+def setup_memory(
+    agent: Agent,
+    memory: Memory | None = None,
+    *,
+    display_name: NameOf | None = None,
+    commands: CommandNames | None = CommandNames(),  # noqa: B008 (frozen)
+    command_filter: CommandFilter | None = None,
+) -> Memory:
+    """Remember every message, and give `memory_context` to each handler that names it.
+
+    `display_name` turns an inbox id into a name, or None. `commands` renames the commands, or with None
+    switches them off. What `command_filter` rejects goes on to your handlers. Both callbacks may be async.
+    """
+    if not isinstance(agent, Agent):
+        raise SettingsError(f"setup_memory takes an xmtp_agent.Agent, not a {type(agent).__name__}.")
+    if BACKGROUND_KEY in vars(agent):
+        raise SettingsError("setup_memory was already called for this agent; keep one of the calls.")
+    if agent._running:
+        raise SettingsError("Call setup_memory before the agent starts.")
+    memory = memory or Memory()
+    account = Account(agent.client, memory, commands or CommandNames(None, None, None), Names(display_name))
+    roster = Roster(account)
+    recorder = Recorder(account, roster, ReplyRecorder(account, roster))
+    answering = Answering(account, roster, Contexts(account, roster, recorder), command_filter)
+    inbox = Inbox(account, recorder, dispatch=agent._handle_message)
+
+    vars(agent)[BACKGROUND_KEY] = account.background
+    # Middleware alone would see neither the bot's own messages nor which handler wants a context.
+    vars(agent).update(
+        _handle_message=inbox.on_streamed, _emit=_Events(agent, memory, account, inbox, answering).emit
+    )
+    agent._middlewares.insert(0, answering.middleware)
+    agent._error_middlewares.insert(0, answering.error_middleware)
+    return memory
+
+
+class _Events:
+    """Memory catches up before the owner's `start` handlers, and closes after their `stop` handlers."""
+
+    def __init__(
+        self, agent: Agent, memory: Memory, account: Account, inbox: Inbox, answering: Answering
+    ) -> None:
+        self._agent, self._memory, self._account = agent, memory, account
+        self._inbox, self._answering = inbox, answering
+        self._has_started = False
+
+    async def emit(self, event: str, payload: EventPayload) -> None:
+        if event == "start":
+            await self._start()
+        elif (
+            event == "group"
+            and isinstance(payload, ConversationContext)
+            and isinstance(payload.conversation, Group)
+        ):
+            self._account.background.start("Greeting a group", self._answering.greet(payload.conversation))
+        try:
+            for handler in self._agent._handlers.get(event, []):
+                await self._answering.call(handler, payload)
+        finally:
+            if event == "stop":
+                await self._stop()
+
+    async def _start(self) -> None:
+        try:
+            await self._open()
+            await self._inbox.catch_up(was_only_disconnected=self._has_started)
+        except BaseException:
+            self._agent._running = False  # or the next start() would return without starting
+            if not self._has_started:
+                await self._stop()
+            raise
+        self._has_started = True
+
+    async def _open(self) -> None:
+        try:
+            await self._memory.open()
+            await self._account.commands()
+        except SettingsError:
+            raise
+        except Exception as error:
+            report_fault("Opening memory", error)
+
+    async def _stop(self) -> None:
+        self._has_started = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE_SECONDS):
+                await self._account.background.idle()
+        await self._account.background.cancel()
+        await self._memory.close()

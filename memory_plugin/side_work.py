@@ -1,0 +1,68 @@
+"""Work that must neither break nor hold up the bot's handlers."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from memory_plugin.metrics import report_fault
+from memory_plugin.shield import survive
+
+logger = logging.getLogger("memory_plugin")
+
+PATIENCE_SECONDS = 3.0
+_PATIENCE_WHILE_STUCK_SECONDS = 0.05
+
+T = TypeVar("T")
+
+
+@contextmanager
+def logging_faults(work: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        report_fault(work, error)
+
+
+class Background:
+    """Runs jobs as tasks of their own, whose faults are logged and go no further."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+        self._overdue: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: str, job: Coroutine[Any, Any, T]) -> asyncio.Task[T | None]:
+        task = asyncio.create_task(survive(work, job, patience=None), name=work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        task.add_done_callback(lambda _: job.close())  # in case it is cancelled before it starts
+        return task
+
+    async def finish(self, work: str, job: Coroutine[Any, Any, T]) -> T | None:
+        return await self.wait_briefly(self.start(work, job))
+
+    async def wait_briefly(self, task: asyncio.Task[T | None]) -> T | None:
+        """The job's result, or None if it fails or is slow.
+
+        A slow job goes on alone, as does one whose caller is cancelled. While one is stuck, callers
+        hardly wait for the next.
+        """
+        patience = _PATIENCE_WHILE_STUCK_SECONDS if self._overdue else PATIENCE_SECONDS
+        await asyncio.wait([task], timeout=patience)
+        if task.done():
+            return None if task.cancelled() else task.result()
+        if not self._overdue:
+            logger.warning("%s is slow; handlers go on without waiting for it.", task.get_name())
+        self._overdue.add(task)
+        task.add_done_callback(self._overdue.discard)
+        return None
+
+    async def idle(self) -> None:
+        while self._running:
+            await asyncio.wait(self._running)
+
+    async def cancel(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await self.idle()

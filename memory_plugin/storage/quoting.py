@@ -1,0 +1,23 @@
+"""Reads, under the audience rule, for a reply that is being written."""
+
+from collections.abc import Sequence
+
+from memory_plugin.items import Item
+from memory_plugin.privacy import Reader
+from memory_plugin.storage import reading
+from memory_plugin.storage.schema import items
+from memory_plugin.storage.session import Transaction
+
+
+def message(tx: Transaction, reader: Reader, message_id: str) -> Item | None:
+    """A message of the reader's chat, for platforms whose replies name their parent without quoting it."""
+    audience = reading.audience(tx, reader)
+    if audience.here is None:
+        return None
+    here = [grant for grant in audience.grants if grant.chats == (audience.here.id,)]
+    return next(iter(reading.find(tx, here, items.c.key == message_id)), None)
+
+
+def may_still_read(tx: Transaction, reader: Reader, item_ids: Sequence[int]) -> bool:
+    granted = reading.by_ids(tx, reading.audience(tx, reader).grants, item_ids)
+    return {item.id for item in granted} >= set(item_ids)
