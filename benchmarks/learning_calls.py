@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.data import identity, load_messages
 from memory_plugin import Memory, Settings
-from memory_plugin.learning.jobs import HOUR
+from memory_plugin.learning.jobs.run import HOUR
 from tests.learning.model_server import ModelServer, note
 
 TICK = 60  # seconds; the sets' own times are not much finer

@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.data import read_rows
-from memory_plugin.learning.sharing import may_share
+from memory_plugin.learning.checks.sharing import may_share
 from memory_plugin.settings import DEFAULT_EMBEDDER
 from memory_plugin.storage.embeddings import Embeddings
 

@@ -6,9 +6,10 @@ from memory_plugin.errors import InputError, LimitError
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.intake.admission import refusal
 from memory_plugin.items import Item, Kind, Refusal
-from memory_plugin.learning import circumstances, notes
+from memory_plugin.learning import notes
+from memory_plugin.learning.checks import circumstances
+from memory_plugin.learning.checks.sensitivity import sensitivity_of
 from memory_plugin.learning.replies import FACT_TYPES
-from memory_plugin.learning.sensitivity import sensitivity_of
 from memory_plugin.limits import checked_text
 from memory_plugin.settings import Settings
 from memory_plugin.storage import chats
@@ -57,5 +58,5 @@ def store(tx: Transaction, settings: Settings, agent: str, identity: PlatformIde
         raise InputError(f"Nothing was stored: {_REFUSED[why]}.")
     now = moment(tx.now)
     details = {**draft.details, "arrival": tx.new_id()} if "circumstances" in draft.details else draft.details
-    (item,), _ = notes.store_notes(tx, chat, [replace(draft, at=now, details=details)], set())
+    (item,), _ = notes.store_notes(tx, chat, [replace(draft, at=now, details=details)], notes.Comparison())
     return item

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from math import ceil
 
+from memory_plugin.learning.jobs.summaries import micro_size
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.pacing import MAX_BATCH
 from memory_plugin.learning.replies import Notes, Summary
-from memory_plugin.learning.summaries import micro_size
 from memory_plugin.learning.transcript import BUDGET
 from memory_plugin.storage import backlog
 from memory_plugin.storage.store import Store

@@ -10,13 +10,14 @@ from sqlalchemy import tuple_
 
 from memory_plugin.identity import dm_key
 from memory_plugin.items import Chat, Item, Learning
-from memory_plugin.learning import notes, pacing, sharing
-from memory_plugin.learning.grounding import Batch, ground
+from memory_plugin.learning import notes, pacing
+from memory_plugin.learning.checks import sharing
+from memory_plugin.learning.checks.grounding import Batch, ground
+from memory_plugin.learning.checks.sensitivity import asks_secrecy
 from memory_plugin.learning.model import LanguageModel, ModelFault
 from memory_plugin.learning.replies import Notes
-from memory_plugin.learning.sensitivity import asks_secrecy
 from memory_plugin.learning.transcript import BUDGET, transcript
-from memory_plugin.storage import backlog, learnt, spending, state, writing
+from memory_plugin.storage import backlog, learnt, personal, spending, state, writing
 from memory_plugin.storage.deriving import Draft, SourcesChangedError
 from memory_plugin.storage.schema import items
 from memory_plugin.storage.session import Transaction
@@ -87,9 +88,11 @@ async def extract(
         await store.db.write(_set_back, chat, [message.id for message in batch.messages], fault)
         raise
     drafts = await _grounded(store, reply, batch, members)
-    sameness = await notes.find_sameness(store, chat, drafts)
+    await (comparison := notes.Comparison()).prepare(store, chat, drafts)
     try:
-        created = await store.db.write(_commit, chat, batch, drafts, sameness, len(reply.notes) - len(drafts))
+        created = await store.db.write(
+            _commit, chat, batch, drafts, comparison, len(reply.notes) - len(drafts)
+        )
     except SourcesChangedError:
         return 0, 0  # what is left of the batch is still pending
     if reply.notes and not drafts:
@@ -133,16 +136,14 @@ def _gather(tx: Transaction, chat: Chat, ids: Sequence[int]) -> tuple[Batch, lis
 
 
 def _commit(
-    tx: Transaction, chat: Chat, batch: Batch, drafts: list[Draft], sameness: notes.Sameness, dropped: int
+    tx: Transaction, chat: Chat, batch: Batch, drafts: list[Draft], comparison: notes.Comparison, dropped: int
 ) -> int:
     ids = [message.id for message in batch.messages]
     now = backlog.learnable(tx, backlog.common_view(tx, chat), ids)
     if [message.revision for message in now] != [message.revision for message in batch.messages]:
         raise SourcesChangedError("a message was edited, erased or learnt from in the meantime")
-    _, created = notes.store_notes(tx, chat, drafts, sameness)
-    notes.date_history(
-        tx, chat, {message.author for message in batch.messages}
-    )  # an edit may have undone a change
+    _, created = notes.store_notes(tx, chat, drafts, comparison)
+    notes.restore_history(tx, chat, {message.author for message in batch.messages})
     _honour_secrecy(tx, chat, batch)
     writing.set_learning(tx, ids, Learning.DONE)
     _note(tx, chat, last_call=tx.now, setbacks=_setbacks(tx, chat))
@@ -155,12 +156,9 @@ def _honour_secrecy(tx: Transaction, chat: Chat, batch: Batch) -> None:
     if backlog.owner_of(chat) and any(asks_secrecy(message.text[:BUDGET]) for message in batch.messages):
         view, first = backlog.common_view(tx, chat), batch.messages[0]
         is_near = items.c.at.between(first.at.timestamp() - 24 * 3600, batch.messages[-1].at.timestamp())
-        if shared := [
-            note.id
-            for note in learnt.of_kinds(tx, view, learnt.NOTES, items.c.shareable, is_near)
-            if note.message_ids
-        ]:
-            writing.change(tx, shared, shareable=False)
+        for note in learnt.of_kinds(tx, view, learnt.NOTES, items.c.shareable, is_near):
+            if note.message_ids:
+                personal.keep_private(tx, note.id)
 
 
 def _set_back(tx: Transaction, chat: Chat, ids: list[int], fault: ModelFault) -> None:

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from memory_plugin.errors import EmbedderError
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.items import Chat, Item
-from memory_plugin.learning import by_hand, extraction, pacing, sharing, summaries
+from memory_plugin.learning import by_hand, extraction, pacing
+from memory_plugin.learning.checks import sharing
 from memory_plugin.learning.claims import claim
 from memory_plugin.learning.estimate import Estimate, estimate
+from memory_plugin.learning.jobs import summaries
+from memory_plugin.learning.jobs.schedule import Schedule
 from memory_plugin.learning.model import LanguageModel, ModelFault, ModelUnavailable
-from memory_plugin.learning.schedule import Schedule
 from memory_plugin.storage import backlog, chats, spending
 from memory_plugin.storage.backlog import Backlog
 from memory_plugin.storage.deriving import SourcesChangedError

@@ -1,14 +1,14 @@
 """Storing facts and memories, so that one thing is one item and only the latest word on it is current."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from memory_plugin.items import Chat, Item, Kind, Status
-from memory_plugin.learning import circumstances, likeness
-from memory_plugin.learning.likeness import Gist, gist
+from memory_plugin.learning.checks import circumstances, likeness
+from memory_plugin.learning.checks.likeness import Gist, gist
 from memory_plugin.storage import backlog, deriving, learnt, writing
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.session import Transaction
@@ -17,45 +17,93 @@ from memory_plugin.storage.store import Store
 _MOST_COMPARED = 500  # of one subject's notes, the newest
 _DOUBT_LEFT = 0.7  # by each further message that says the same
 
-Sameness = set[tuple[str, str]]  # pairs of gist keys that their vectors show to mean the same
 
+class Comparison:
+    """What is known of which notes say the same. The slow part is worked out before the transaction."""
 
-async def find_sameness(store: Store, home: Chat, drafts: Sequence[Draft]) -> Sameness:
-    """The part of merging that needs the embedder, and so cannot be done inside a transaction."""
-    known = await store.db.read(notes_about, home, {draft.subject for draft in drafts})
-    pairs = await asyncio.to_thread(_doubtful_pairs, drafts, known)
-    gists = list(dict.fromkeys(each for one, other, _ in pairs for each in (one, other)))
-    if not gists:
-        return set()
-    cosines, row = await likeness.cosines(store.embeddings, gists), {each: n for n, each in enumerate(gists)}
-    return {(one.key, other.key) for one, other, needed in pairs if cosines[row[one], row[other]] >= needed}
+    def __init__(self) -> None:
+        self._gists: dict[tuple[str, str | None], Gist] = {}
+        self._near: set[tuple[str, str]] = set()  # keys of gists whose vectors are near enough
+
+    async def prepare(self, store: Store, home: Chat, drafts: Sequence[Draft]) -> None:
+        known = await store.db.read(_notes_about, home, {draft.subject for draft in drafts})
+        if pairs := await asyncio.to_thread(self._doubtful_pairs, drafts, known):
+            rows = {each: row for row, each in enumerate({each for pair in pairs for each in pair[:2]})}
+            cosines = await likeness.cosines(store.embeddings, list(rows))
+            self._near = {(a.key, b.key) for a, b, needed in pairs if cosines[rows[a], rows[b]] >= needed}
+
+    def twin_of(self, draft: Draft, known: Iterable[Item]) -> Item | None:
+        """The note with the same words or, failing that, the same meaning."""
+        rivals = [note for note in known if are_comparable(draft, note)]
+        same_words = (note for note in rivals if self._gist(note).key == self._gist(draft).key)
+        same_meaning = (note for note in rivals if draft.cites and self._may_merge(draft, note))
+        return next(same_words, None) or next(same_meaning, None)
+
+    def says_more(self, draft: Draft, note: Item) -> bool:
+        return set(self._gist(draft).stems) > set(self._gist(note).stems)
+
+    def _may_merge(self, draft: Draft, note: Item) -> bool:
+        mine, theirs = self._gist(draft), self._gist(note)
+        if (
+            likeness.cosine_needed(mine, theirs) != likeness.CERTAIN
+            and (mine.key, theirs.key) not in self._near
+        ):
+            return False
+        # What a person stored by hand keeps its wording, and a guess does not take a statement's place.
+        is_fixed = not note.message_ids or _is_guess(draft) > _is_guess(note)
+        return not (is_fixed and self.says_more(draft, note))
+
+    def _doubtful_pairs(
+        self, drafts: Sequence[Draft], known: Sequence[Item]
+    ) -> list[tuple[Gist, Gist, float]]:
+        others: list[Draft | Item] = [*drafts, *known]
+        pairs = (
+            (self._gist(one), self._gist(other))
+            for one in drafts
+            for other in others
+            if are_comparable(one, other)
+        )
+        return [(a, b, needed) for a, b in pairs if (needed := likeness.cosine_needed(a, b) or 0) > 0]
+
+    def _gist(self, note: Draft | Item) -> Gist:
+        if (key := (note.text, note.name)) not in self._gists:
+            self._gists[key] = gist(*key)
+        return self._gists[key]
 
 
 def store_notes(
-    tx: Transaction, home: Chat, drafts: Sequence[Draft], sameness: Sameness
+    tx: Transaction, home: Chat, drafts: Sequence[Draft], comparison: Comparison
 ) -> tuple[list[Item], int]:
     """Returns the item that holds each draft, and how many of those are new."""
-    subjects = {draft.subject for draft in drafts}
-    known = {note.id: note for note in notes_about(tx, home, subjects)}
+    known = {note.id: note for note in _notes_about(tx, home, {draft.subject for draft in drafts})}
     before, stored = len(known), []
     for draft in drafts:
-        twin = _twin_of(draft, known.values(), sameness)
-        note = _merge(tx, home, draft, known.pop(twin.id)) if twin else deriving.derive(tx, home, draft)
+        if twin := comparison.twin_of(draft, known.values()):
+            note = _merge(tx, home, draft, known.pop(twin.id), says_more=comparison.says_more(draft, twin))
+        else:
+            note = deriving.derive(tx, home, draft)
         known[note.id] = note
         stored.append(note)
-    date_history(tx, home, subjects)
+    date_history(
+        tx, home, {note.subject for note in stored if note.superseded_at or "circumstances" in note.details}
+    )
     return stored, len(known) - before
 
 
-def date_history(tx: Transaction, home: Chat, subjects: Iterable[str | None] | None = None) -> int:
-    """Mark what was superseded, and bring back what an erased or edited note had superseded."""
-    view = backlog.common_view(tx, home)
-    notes = learnt.of_kinds(tx, view, learnt.NOTES) if subjects is None else notes_about(tx, home, subjects)
+def date_history(tx: Transaction, home: Chat, subjects: Collection[str | None]) -> int:
+    """Mark which notes on these subjects are superseded. Returns how many changed."""
+    notes = _notes_about(tx, home, subjects, most=None)
     ends = circumstances.history(notes)
     changed = [note for note in notes if note.superseded_at != ends[note.id]]
     for note in changed:
         writing.change(tx, [note.id], superseded_at=(end := ends[note.id]) and end.timestamp())
     return len(changed)
+
+
+def restore_history(tx: Transaction, home: Chat, among: Collection[str | None] | None = None) -> int:
+    """Bring back what was superseded by a note that has since been erased or edited."""
+    subjects = learnt.subjects_with_history(tx, home)
+    return date_history(tx, home, subjects if among is None else subjects.intersection(among))
 
 
 def absorb(tx: Transaction, home: Chat, kept: Item, repeat: Item) -> Item:
@@ -64,51 +112,24 @@ def absorb(tx: Transaction, home: Chat, kept: Item, repeat: Item) -> Item:
     return _said_again(tx, deriving.amend(tx, home, kept, replaces=[repeat], details=details), repeat.at)
 
 
-def notes_about(tx: Transaction, home: Chat, subjects: Iterable[str | None]) -> list[Item]:
-    view = learnt.with_unconfirmed(backlog.common_view(tx, home))
-    return [
-        note
-        for subject in subjects
-        for note in learnt.of_kinds(tx, view, learnt.NOTES, learnt.about(subject), limit=_MOST_COMPARED)
-    ]
-
-
 def are_comparable(one: Draft | Item, other: Draft | Item) -> bool:
     """Bob's claim about Ann is no evidence for her own words, and cannot overrule them."""
     is_common = one.kind is other.kind is Kind.GROUP_MEMORY
     return one.subject == other.subject and (is_common or one.author == other.author)
 
 
-def _doubtful_pairs(drafts: Sequence[Draft], known: Sequence[Item]) -> list[tuple[Gist, Gist, float]]:
-    everything: list[Draft | Item] = [*drafts, *known]
-    gists = [gist(note.text, note.name) for note in everything]
-    return [
-        (mine, theirs, needed)
-        for draft, mine in zip(drafts, gists, strict=False)
-        for other, theirs in zip(everything, gists, strict=True)
-        if are_comparable(draft, other) and (needed := likeness.cosine_needed(mine, theirs) or 0) > 0
-    ]
-
-
-def _twin_of(draft: Draft, known: Iterable[Item], sameness: Sameness) -> Item | None:
-    """The note with the same words or, failing that, the same meaning."""
-    mine = gist(draft.text, draft.name)
-    rivals = [(note, gist(note.text, note.name)) for note in known if are_comparable(draft, note)]
-    same_words = (note for note, theirs in rivals if mine.key == theirs.key)
-    same_meaning = (
-        note
-        for note, theirs in rivals
-        if likeness.cosine_needed(mine, theirs) == likeness.CERTAIN or (mine.key, theirs.key) in sameness
-        # What a person stored by hand keeps its wording, and a guess does not take a statement's place.
-        if draft.cites
-        and not (mine.adds_to(theirs) and (not note.message_ids or _is_guess(draft) > _is_guess(note)))
+def _notes_about(
+    tx: Transaction, home: Chat, subjects: Collection[str | None], most: int | None = _MOST_COMPARED
+) -> list[Item]:
+    return (
+        learnt.notes_on(tx, learnt.with_unconfirmed(backlog.common_view(tx, home)), subjects, most)
+        if subjects
+        else []
     )
-    return next(same_words, None) or next(same_meaning, None)
 
 
-def _merge(tx: Transaction, home: Chat, draft: Draft, twin: Item) -> Item:
+def _merge(tx: Transaction, home: Chat, draft: Draft, twin: Item, *, says_more: bool) -> Item:
     message_ids = [key for source in draft.cites for key in source.message_ids]
-    says_more = gist(draft.text, draft.name).adds_to(gist(twin.text, twin.name))
     is_confirmation = twin.status is Status.UNCONFIRMED and not _is_guess(draft)
     if says_more or is_confirmation or (not draft.cites and draft.shareable != twin.shareable):
         counted = {**draft.details, "evidence_count": twin.details.get("evidence_count", 1)}

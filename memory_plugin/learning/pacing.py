@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memory_plugin.items import Item
-from memory_plugin.learning.lexicon import fold, phrases
+from memory_plugin.learning.checks.lexicon import fold, phrases
 from memory_plugin.learning.transcript import BUDGET
 
 MAX_BATCH = 30

@@ -37,7 +37,7 @@ def backlogs(tx: Transaction, agent: str, key: str | None = None) -> list[Backlo
     """For each chat with pending messages, unless it is paused."""
     waiting = select(items.c.chat_id, func.count(), func.max(items.c.id)).where(_PENDING)
     is_ours = _chat_ids(agent, key).where(~chats.c.paused, chats.c.id == items.c.chat_id).exists()
-    return [Backlog(*row) for row in tx.execute(waiting.group_by(items.c.chat_id).having(is_ours))]
+    return list(map(Backlog._make, tx.execute(waiting.group_by(items.c.chat_id).having(is_ours))))
 
 
 def common_view(tx: Transaction, chat: Chat) -> list[Grant]:
@@ -59,9 +59,8 @@ def messages(
 
 
 def count(tx: Transaction, view: Sequence[Grant], *conditions: ColumnElement[bool]) -> int:
-    return tx.execute(
-        select(func.count()).where(reading.visible(tx, view), FIRSTHAND, *conditions)
-    ).scalar_one()
+    counted = select(func.count()).where(reading.visible(tx, view), FIRSTHAND, *conditions)
+    return int(tx.execute(counted).scalar_one())
 
 
 def pending_ids(tx: Transaction, chat: Chat, limit: int, besides: Collection[int] = ()) -> list[int]:
@@ -99,7 +98,9 @@ def set_aside(tx: Transaction, chat: Chat, ids: Sequence[int]) -> None:
 def held(tx: Transaction, agent: str, key: str | None) -> list[tuple[str, int, int]]:
     """The place, number of held messages and their stored size in bytes, for each chat that has some."""
     sizes = (
-        select(chats.c.place, func.count(), func.sum(func.length(contents.c.data)))
+        select(
+            chats.c.place, func.count().label("number"), func.sum(func.length(contents.c.data)).label("size")
+        )
         .select_from(
             items.join(contents, contents.c.id == items.c.content_id).join(
                 chats, chats.c.id == items.c.chat_id
@@ -108,7 +109,7 @@ def held(tx: Transaction, agent: str, key: str | None) -> list[tuple[str, int, i
         .where(*_held(agent, key))
         .group_by(chats.c.id, chats.c.place)
     )
-    return [(place, number, int(size)) for place, number, size in tx.execute(sizes)]
+    return [(row.place, row.number, int(row.size)) for row in tx.execute(sizes)]
 
 
 def release(tx: Transaction, agent: str, key: str | None) -> int:

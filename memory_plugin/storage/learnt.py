@@ -1,6 +1,7 @@
 """Queries on what was learnt, for the code that keeps it tidy."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, case, func, select
@@ -9,6 +10,7 @@ from memory_plugin.items import BOT, Chat, Item, Kind, Status
 from memory_plugin.privacy import Grant
 from memory_plugin.storage import reading, removal, writing
 from memory_plugin.storage.backlog import FIRSTHAND
+from memory_plugin.storage.prepared import one_of
 from memory_plugin.storage.schema import items, sources
 from memory_plugin.storage.session import Transaction
 
@@ -29,16 +31,45 @@ def of_kinds(
     *conditions: ColumnElement[bool],
     limit: int | None = None,
 ) -> list[Item]:
-    """The newest learnt items, in order of time. Their ids come first, so as not to walk the chat's messages."""
+    """The newest learnt items, in order of time."""
+    ids = [item_id for _, item_id, _ in _listing(tx, view, kinds, *conditions)]
+    return reading.by_ids(tx, view, ids[-limit:] if limit else ids)
+
+
+def notes_on(
+    tx: Transaction,
+    view: Sequence[Grant],
+    subjects: Collection[str | None],
+    most: int | None,
+    *conditions: ColumnElement[bool],
+) -> list[Item]:
+    """The `most` newest notes on each of the subjects."""
+    on_people = one_of(items.c.subject, filter(None, subjects))
+    by_subject = defaultdict(list)
+    for on_them in (on_people, about(None))[: 1 + (None in subjects)]:
+        for _, item_id, subject in _listing(tx, view, NOTES, on_them, *conditions):
+            by_subject[subject].append(item_id)
+    return reading.by_ids(
+        tx, view, [item_id for ids in by_subject.values() for item_id in ids[-(most or 0) :]]
+    )
+
+
+def subjects_with_history(tx: Transaction, home: Chat) -> set[str | None]:
+    is_history = items.c.chat_id == home.id, items.c.key.is_(None), ~CURRENT
+    return set(tx.execute(select(items.c.subject).where(*is_history)).scalars())
+
+
+def _listing(
+    tx: Transaction, view: Sequence[Grant], kinds: Iterable[Kind], *conditions: ColumnElement[bool]
+) -> list[tuple[float, int, str | None]]:
+    """Sorted here: asked for the order of time, the database would walk all the chat's messages."""
     homes = [chat_id for grant in view for chat_id in grant.chats]
     is_learnt = items.c.key.is_(None), items.c.kind.in_([kind.value for kind in kinds])
+    is_granted = items.c.chat_id.in_(homes), reading.visible(tx, view, by_id=True)
     found = tx.execute(
-        select(items.c.at, items.c.id).where(
-            items.c.chat_id.in_(homes), *is_learnt, *conditions, reading.visible(tx, view, by_id=True)
-        )
+        select(items.c.at, items.c.id, items.c.subject).where(*is_learnt, *is_granted, *conditions)
     )
-    ids = [item_id for _, item_id in sorted(map(tuple, found))]
-    return reading.by_ids(tx, view, ids[-limit:] if limit else ids)
+    return sorted((row.at, row.id, row.subject) for row in found)
 
 
 def about(person: str | None) -> ColumnElement[bool]:
@@ -55,7 +86,7 @@ def activity(tx: Transaction, view: Sequence[Grant], *conditions: ColumnElement[
     found = tx.execute(
         totals.where(reading.visible(tx, view), FIRSTHAND, *conditions).group_by(items.c.author)
     )
-    return [Activity(*row) for row in found]
+    return list(map(Activity._make, found))
 
 
 def answered_by_bot(tx: Transaction, chat_ids: Iterable[int]) -> set[str]:

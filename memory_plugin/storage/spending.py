@@ -33,7 +33,7 @@ def take_call(tx: Transaction, agent: str, cap: int) -> bool:
     return True
 
 
-def add(tx: Transaction, agent: str, **amounts: float) -> None:
+def add(tx: Transaction, agent: str, /, **amounts: float) -> None:
     before = totals(tx, agent)
     state.put(
         tx, f"model:{agent}", before | {name: before[name] + amount for name, amount in amounts.items()}

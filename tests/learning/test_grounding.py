@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memory_plugin.items import Item, Kind, Status
-from memory_plugin.learning.grounding import Batch, ground
+from memory_plugin.learning.checks.grounding import Batch, ground
 from memory_plugin.learning.replies import Note, Notes, Summary
 from memory_plugin.learning.transcript import BUDGET, transcript
 

@@ -2,8 +2,8 @@ import pytest
 
 from memory_plugin.errors import InputError
 from memory_plugin.items import Kind
-from memory_plugin.learning import summaries
-from memory_plugin.learning.jobs import DAY, HOUR, JOBS
+from memory_plugin.learning.jobs import summaries
+from memory_plugin.learning.jobs.run import DAY, HOUR, JOBS
 from tests.learning.model_server import Status
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
 

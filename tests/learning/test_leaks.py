@@ -11,8 +11,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from memory_plugin.items import Kind
-from memory_plugin.learning import summaries
-from memory_plugin.learning.jobs import JOBS
+from memory_plugin.learning.jobs import summaries
+from memory_plugin.learning.jobs.run import JOBS
 from memory_plugin.storage import reading
 from tests.learning.model_server import ModelServer, note
 from tests.learning.scene import Scene, in_dm, member

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from memory_plugin.items import Item, Kind, Status
-from memory_plugin.learning import people
-from memory_plugin.learning.grounding import CONFIDENCE, MAX_NOTE
-from memory_plugin.learning.likeness import gist
+from memory_plugin.learning.checks.grounding import CONFIDENCE, MAX_NOTE
+from memory_plugin.learning.checks.likeness import gist
+from memory_plugin.learning.checks.sensitivity import sensitivity_of
+from memory_plugin.learning.jobs import people
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.replies import Pattern, Patterns
-from memory_plugin.learning.sensitivity import sensitivity_of
 from memory_plugin.learning.transcript import numbered, transcript
 from memory_plugin.settings import Settings
 from memory_plugin.storage import backlog, deriving, learnt, state

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from memory_plugin.items import Chat, Item, Kind
-from memory_plugin.learning import people
-from memory_plugin.learning.digests import is_guess, without_guesses
-from memory_plugin.learning.grounding import CONFIDENCE
+from memory_plugin.learning.checks.digests import is_guess, without_guesses
+from memory_plugin.learning.checks.grounding import CONFIDENCE
+from memory_plugin.learning.jobs import people
+from memory_plugin.learning.jobs.people import RELEASED, OwnWords
 from memory_plugin.learning.model import LanguageModel
-from memory_plugin.learning.people import RELEASED, OwnWords
 from memory_plugin.learning.replies import GroupProfile, PersonProfile
 from memory_plugin.learning.transcript import transcript
 from memory_plugin.storage import backlog, deriving, learnt

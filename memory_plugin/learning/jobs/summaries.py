@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, select, tuple_
 from memory_plugin.identity import Place
 from memory_plugin.items import Chat, Item, Kind, Learning
 from memory_plugin.learning import pacing
-from memory_plugin.learning.digests import without_guesses
+from memory_plugin.learning.checks.digests import without_guesses
 from memory_plugin.learning.model import LanguageModel, ModelFault
 from memory_plugin.learning.replies import Summary
 from memory_plugin.learning.transcript import transcript
@@ -106,9 +106,7 @@ def _from_messages(
         reading.visible(tx, view), backlog.FIRSTHAND, items.c.learning != int(Learning.HELD), *within
     )
     limit = 2 * sizes[-1] if before else size
-    found = [
-        (at, item_id) for at, item_id in tx.execute(chosen.order_by(items.c.at, items.c.id).limit(limit))
-    ]
+    found = [(row.at, row.id) for row in tx.execute(chosen.order_by(items.c.at, items.c.id).limit(limit))]
     if len(found) < (_FEWEST_IN_GAP if before else size):
         return None
     height = max(sum(len(found) >= each for each in sizes) - 1, 0)

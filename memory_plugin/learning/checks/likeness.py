@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from memory_plugin.errors import EmbedderError
-from memory_plugin.learning.circumstances import names_in
-from memory_plugin.learning.lexicon import WordClass, belongs, fold, mentions, phrases, words
-from memory_plugin.learning.sensitivity import is_sensitive
+from memory_plugin.learning.checks.circumstances import names_in
+from memory_plugin.learning.checks.lexicon import WordClass, belongs, fold, mentions, phrases, words
+from memory_plugin.learning.checks.sensitivity import is_sensitive
 from memory_plugin.storage.embeddings import Embeddings
 from memory_plugin.storage.vectors import Vector
 from memory_plugin.storage.words import terms
@@ -33,9 +33,6 @@ class Gist(NamedTuple):
     stems: tuple[str, ...]
     particulars: frozenset[str]  # names and numbers
     stance: tuple[bool, bool, bool]
-
-    def adds_to(self, other: "Gist") -> bool:
-        return set(self.stems) > set(other.stems)
 
 
 def gist(note: str, name: str | None) -> Gist:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 
 from memory_plugin.items import Item
-from memory_plugin.learning.lexicon import belongs, fold, mentions, words
+from memory_plugin.learning.checks.lexicon import belongs, fold, mentions, words
 from memory_plugin.learning.transcript import BUDGET, speaker
 from memory_plugin.storage.words import terms
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import regex
 
-from memory_plugin.learning import connotations
-from memory_plugin.learning.lexicon import WordClass, belongs, fold, phrases
-from memory_plugin.learning.sensitivity import asks_secrecy, is_sensitive
+from memory_plugin.learning.checks import connotations
+from memory_plugin.learning.checks.lexicon import WordClass, belongs, fold, phrases
+from memory_plugin.learning.checks.sensitivity import asks_secrecy, is_sensitive
 from memory_plugin.storage.embeddings import Embeddings
 from memory_plugin.storage.vocabulary import ENGLISH, SPANISH
 

@@ -9,13 +9,13 @@ from rapidfuzz import fuzz, process
 
 from memory_plugin.identity import dm_key
 from memory_plugin.items import Item, Kind, Status
-from memory_plugin.learning import attribution, circumstances
-from memory_plugin.learning.attribution import Attribution
-from memory_plugin.learning.dates import dated
-from memory_plugin.learning.digests import is_guess
-from memory_plugin.learning.lexicon import belongs, fold, phrases, words
+from memory_plugin.learning.checks import attribution, circumstances
+from memory_plugin.learning.checks.attribution import Attribution
+from memory_plugin.learning.checks.dates import dated
+from memory_plugin.learning.checks.digests import is_guess
+from memory_plugin.learning.checks.lexicon import belongs, fold, phrases, words
+from memory_plugin.learning.checks.sensitivity import sensitivity_of
 from memory_plugin.learning.replies import FACT_TYPES, Note
-from memory_plugin.learning.sensitivity import sensitivity_of
 from memory_plugin.learning.transcript import BUDGET, speaker
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.words import terms

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from memory_plugin.items import Item, Status
-from memory_plugin.learning.lexicon import fold, phrases, words
+from memory_plugin.learning.checks.lexicon import fold, phrases, words
 from memory_plugin.storage.words import terms
 
 CIRCUMSTANCES = ("employer", "residence")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from memory_plugin.items import Chat, Item, Kind
-from memory_plugin.learning import likeness
-from memory_plugin.learning.lexicon import belongs, words
-from memory_plugin.learning.likeness import Gist, gist
+from memory_plugin.learning.checks import likeness
+from memory_plugin.learning.checks.lexicon import belongs, words
+from memory_plugin.learning.checks.likeness import Gist, gist
 from memory_plugin.storage import backlog, deriving, learnt, state
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.session import Transaction
@@ -18,7 +18,7 @@ from memory_plugin.storage.store import Store
 from memory_plugin.storage.vectors import Vector
 from memory_plugin.storage.words import terms
 
-_MOST_NOTES = 400
+_MOST_NOTES = 300
 _MOST_TOPICS, _MOST_MEMBERS, _MOST_LINKS, _LABEL_WORDS = 20, 12, 3, 3
 _SAME_TOPIC, _LINKED = 0.3, 0.15  # cosines: of a member to the centre, and the mean between two topics
 
@@ -39,10 +39,12 @@ async def regroup(store: Store, chat: Chat) -> int:
 
 
 def _notes_if_changed(tx: Transaction, chat: Chat) -> list[Item] | None:
-    notes = learnt.of_kinds(
-        tx, backlog.common_view(tx, chat), learnt.NOTES, learnt.CURRENT, limit=_MOST_NOTES
-    )
-    return None if state.get(tx, _key(chat), _signature([])) == _signature(notes) else notes
+    """Once a tenth of them are new, or an erasure has taken a topic."""
+    view = backlog.common_view(tx, chat)
+    notes = learnt.of_kinds(tx, view, learnt.NOTES, learnt.CURRENT, limit=_MOST_NOTES)
+    newest_id, topics = state.get(tx, _key(chat), (0, 0))
+    has_grown = sum(note.id > newest_id for note in notes) > len(notes) // 10
+    return notes if has_grown or len(learnt.of_kinds(tx, view, [Kind.TOPIC])) < topics else None
 
 
 def _topics(notes: Sequence[Item], gists: Sequence[Gist], cosines: Vector) -> list[Topic]:
@@ -103,12 +105,8 @@ def _commit(tx: Transaction, chat: Chat, notes: Sequence[Item], topics: Sequence
     for item, topic in zip(stored, topics, strict=True):
         if (links := [stored[place].id for place in topic.links]) != item.details.get("links", []):
             deriving.amend(tx, chat, item, details={**item.details, "links": links})
-    state.put(tx, _key(chat), _signature(notes))
+    state.put(tx, _key(chat), (max((note.id for note in notes), default=0), len(stored)))
     return sum(item not in visible for item in stored)
-
-
-def _signature(notes: Sequence[Item]) -> list[int]:
-    return [len(notes), sum(note.id for note in notes)]
 
 
 def _key(chat: Chat) -> str:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from memory_plugin.items import Item
-from memory_plugin.learning.lexicon import words
-from memory_plugin.learning.sensitivity import is_sensitive
+from memory_plugin.learning.checks.lexicon import words
+from memory_plugin.learning.checks.sensitivity import is_sensitive
 from memory_plugin.learning.transcript import BUDGET
 
 MAX_DIGEST = 1000  # characters

@@ -5,13 +5,15 @@ where the notes' own words allow it.
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from memory_plugin.items import Chat, Item
-from memory_plugin.learning import likeness, notes
-from memory_plugin.learning.lexicon import fold, mentions, phrases
-from memory_plugin.learning.likeness import Gist, gist
+from memory_plugin.learning import notes
+from memory_plugin.learning.checks import likeness
+from memory_plugin.learning.checks.lexicon import fold, mentions, phrases
+from memory_plugin.learning.checks.likeness import Gist, gist
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.replies import Changes
 from memory_plugin.learning.transcript import quoted
@@ -20,7 +22,7 @@ from memory_plugin.storage.session import Transaction
 from memory_plugin.storage.store import Store
 from memory_plugin.storage.vectors import Vector
 
-_MOST_NOTES = 600
+_MOST_NOTES, _MOST_OF_SUBJECT = 600, 300
 _PAIRS_IN_CALL, _PAIRS_OF_NOTE = 20, 2
 _LEAST_COSINE = {"same": 0.58, "replaced": 0.35}
 
@@ -57,21 +59,18 @@ def _unjudged(tx: Transaction, chat: Chat) -> tuple[int, list[Item]]:
     """The current notes on every subject that has a new one."""
     judged, view = state.get(tx, _key(chat), 0), backlog.common_view(tx, chat)
     new = learnt.of_kinds(tx, view, learnt.NOTES, learnt.newer_than(judged), limit=_MOST_NOTES)
-    subjects = {note.subject for note in new}
-    each_subjects = (
-        learnt.of_kinds(tx, view, learnt.NOTES, learnt.about(subject), learnt.CURRENT, limit=_MOST_NOTES)
-        for subject in subjects
+    current = learnt.notes_on(tx, view, {note.subject for note in new}, _MOST_OF_SUBJECT, learnt.CURRENT)
+    counts = Counter(note.subject for note in current)
+    comparable = sorted(
+        (note for note in current if counts[note.subject] > 1), key=lambda note: (note.at, note.id)
     )
-    current = sorted(
-        (note for found in each_subjects if len(found) > 1 for note in found), key=lambda n: (n.at, n.id)
-    )
-    return judged, current[-2 * _MOST_NOTES :]
+    return judged, comparable[-2 * _MOST_NOTES :]
 
 
 def _pairs(current: Sequence[Item], gists: Sequence[Gist], cosines: Vector, judged: int) -> list[Pair]:
     pairs = []
     for row, newer in enumerate(current):
-        found = []
+        found: list[Pair] = []
         for column in (-cosines[row, :row]).argsort():
             older = current[column]
             if cosines[row, column] < min(_LEAST_COSINE.values()) or len(found) == _PAIRS_OF_NOTE:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from memory_plugin.errors import EmbedderError
-from memory_plugin.learning.lexicon import english
+from memory_plugin.learning.checks.lexicon import english
 from memory_plugin.storage.embeddings import Embeddings
 from memory_plugin.storage.vectors import Vector
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from memory_plugin.identity import Place
 from memory_plugin.intake import expiry
 from memory_plugin.items import Chat
-from memory_plugin.learning import notes, patterns, people, profiles, revision, summaries, topics
+from memory_plugin.learning import notes
 from memory_plugin.learning.claims import claim
+from memory_plugin.learning.jobs import patterns, people, profiles, revision, summaries, topics
 from memory_plugin.learning.model import LanguageModel, ModelFault, ModelUnavailable
 from memory_plugin.storage import learnt, removal
 from memory_plugin.storage.deriving import SourcesChangedError
@@ -35,7 +36,7 @@ class Run:
     async def consolidate(self) -> None:
         for chat in self._changed:
             async with claim(self._store.db, f"chat:{chat.id}", wait=True):
-                await self._step("dated", self._store.db.write(notes.date_history, chat))
+                await self._step("restored", self._store.db.write(notes.restore_history, chat))
                 await self._step("topics", topics.regroup(self._store, chat))
                 for _ in range(_MOST_SUMMARIES if self._has_model else 0):
                     if not await self._step("summaries", summaries.climb(self._store, self._model, chat)):
