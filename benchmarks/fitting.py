@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -51,21 +52,22 @@ class Case:
             self.question, (hit.message_ids for hit, _ in zip(hits, range(10), strict=False))
         )
 
-    def without_vectors(self) -> "Case":
-        pool = copy.copy(self.signals.pool)
-        pool.query_vector = None
-        return replace(self, signals=Signals(pool, self.signals.line, self.signals.query, 0))
+    def with_vector(self, vector: np.ndarray | None) -> "Case":
+        pool, old = copy.copy(self.signals.pool), self.signals
+        pool.query_vector = vector
+        return replace(self, signals=Signals(pool, old.line, old.query, old.unrelated))
 
 
-async def collect(data: Path) -> list[Case]:
+async def collect(data: Path, *, look_ups: bool = True) -> list[Case]:
     sets = {name: load_chats(data / name) for name in LABELLED}
-    rooms = [chat for chat in load_chats(data / "gitter") if len(chat.messages) > 200]
-    sets[LOOK_UPS] = [with_look_ups(room.name, room.messages[:900], 60) for room in rooms]
-    sets[SHORT] = [
-        with_look_ups(f"{room.name}/{start}", room.messages[start : start + 12], 4)
-        for room in rooms
-        for start in range(0, 192, 12)
-    ]
+    if look_ups:
+        rooms = [chat for chat in load_chats(data / "gitter") if len(chat.messages) > 200]
+        sets[LOOK_UPS] = [with_look_ups(room.name, room.messages[:900], 60) for room in rooms]
+        sets[SHORT] = [
+            with_look_ups(f"{room.name}/{start}", room.messages[start : start + 12], 4)
+            for room in rooms
+            for start in range(0, 192, 12)
+        ]
     cases = []
     for source, chats in sets.items():
         async with fresh_memory() as memory:
@@ -95,7 +97,7 @@ def examples(cases: list[Case]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         pool, line = case.signals.pool, case.signals.line
         wanted = np.array([pool.message_id(row) in case.question.evidence for row in line.rows.tolist()])
         target = wanted * IMPORTANCE[case.source] / len(case.question.evidence)
-        for each, share in ((case, 1), (case.without_vectors(), WITHOUT_VECTORS)):
+        for each, share in ((case, 1), (case.with_vector(None), WITHOUT_VECTORS)):
             absent = np.zeros(line.size)
             values = [each.signals.values.get(name, absent) for name in FITTED]
             yield np.array(values, np.float32), (target * share).astype(np.float32)
@@ -119,16 +121,12 @@ def fit(data: list[tuple[np.ndarray, np.ndarray]], steps: int = 12) -> dict[str,
 
 
 def report(cases: list[Case], weights: dict[str, float]) -> None:
-    def mean(source: str, held_out: bool, vectors: bool = True) -> float:
-        chosen = [case for case in cases if (case.source, case.held_out) == (source, held_out)]
-        return float(
-            np.mean([(case if vectors else case.without_vectors()).recall_with(weights) for case in chosen])
-        )
+    def mean(source: str, held_out: bool) -> str:
+        chosen = (case for case in cases if (case.source, case.held_out) == (source, held_out))
+        return f"{fmean(case.recall_with(weights) for case in chosen):.3f}"
 
-    rows = [
-        (name, mean(name, False), mean(name, True), mean(name, True, vectors=False)) for name in IMPORTANCE
-    ]
-    print_table(("Recall@10", "Fitted chats", "Held-out chats", "Held out, no embedder"), rows)
+    rows = [(name, mean(name, False), mean(name, True)) for name in IMPORTANCE]
+    print_table(("Recall@10", "Fitted chats", "Held-out chats"), rows)
 
 
 if __name__ == "__main__":

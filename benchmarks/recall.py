@@ -1,22 +1,28 @@
 """Recall through `Memory.search` and `Memory.context`, with no language model.
 
 python -m benchmarks.recall DATA_FOLDER [SET ...]
+
+A set written as `locomo+ubuntu-irc` has each chat buried under messages of the second.
 """
 
 import asyncio
 import sys
+from dataclasses import replace
+from datetime import timedelta
+from math import nan
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.data import load_chats
+from benchmarks.data import Chat, Message, load_chats, load_messages
 from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory
 from benchmarks.timing import print_table
+from memory_plugin.storage.working_memory import WORKING_SIZE
 
 
-async def measure(folder: Path) -> list[tuple[object, ...]]:
+async def measure(label: str, chats: list[Chat]) -> list[tuple[object, ...]]:
     results: dict[str, list[tuple[float, bool]]] = {}
     async with fresh_memory() as memory:
-        async for question, asker, held_out in ask_in_turn(memory, load_chats(folder)):
+        async for question, asker, held_out in ask_in_turn(memory, chats):
             hits = await memory.search(asker, question.text)
             context = await memory.context(asker, question.text)
             shown = (item.message_ids for item in context.items)
@@ -33,18 +39,33 @@ async def measure(folder: Path) -> list[tuple[object, ...]]:
                 results.setdefault(name, []).append((score, held_out))
     return [
         (
-            folder.name,
+            label,
             name,
             len(scores),
-            fmean(score for score, _ in scores),
-            fmean([score for score, held_out in scores if held_out] or [float("nan")]),
+            f"{fmean(score for score, _ in scores):.3f}",
+            f"{fmean([score for score, held_out in scores if held_out] or [nan]):.3f}",
         )
         for name, scores in results.items()
     ]
 
 
+def buried(chat: Chat, noise: list[Message]) -> Chat:
+    """With so much other talk after it that all of the chat lies in long-term memory."""
+    end = chat.messages[-1].time
+    later = [
+        replace(each, chat=chat.name, time=end + timedelta(minutes=n)) for n, each in enumerate(noise, 60)
+    ]
+    return Chat(chat.name, chat.messages + later, chat.questions)
+
+
 async def main(data: Path, sets: list[str]) -> None:
-    rows = [row for name in sets or LABELLED for row in await measure(data / name)]
+    rows = []
+    for label in sets or (*LABELLED, "locomo+ubuntu-irc"):
+        name, _, noise = label.partition("+")
+        chats = load_chats(data / name)
+        if noise:
+            chats = [buried(chat, load_messages(data / noise, WORKING_SIZE + 100)) for chat in chats]
+        rows += await measure(label, chats)
     print_table(("Set", "Measure", "Questions", "All chats", "Held-out chats"), rows)
 
 

@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date
 from functools import lru_cache
 
 from memory_plugin.items import BOT, SPOKEN, Item
-from memory_plugin.recall.periods import DAY
 from memory_plugin.storage.reading import Audience
+from memory_plugin.storage.rows import moment
 
 _LINE_BREAKS = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]\s*")
 # Controls, and the marks that reorder or hide text. Joiners stay: emoji and Persian need them.
@@ -19,6 +19,7 @@ _BRACKETS = str.maketrans("[]", "()")
 _LABEL_MARKS = str.maketrans("[]:#", "()  ")
 _LONGEST_NAME = 64
 _WORD = re.compile(r"\w{3,}|[^\x00-\u0dff\W]{2}")
+_CLOCK = [f"{number:02}" for number in range(60)]
 _AGES = ((730, 365, "years"), (60, 30, "months"), (14, 7, "weeks"), (2, 1, "days"))
 
 
@@ -54,7 +55,7 @@ class Labels:
     def __init__(self, names: Mapping[str, str | None], audience: Audience, now: float | None) -> None:
         """Without `now`, lines give dates and no ages."""
         self._names, self._audience = names, audience
-        self._today = None if now is None else now // DAY
+        self._today = None if now is None else moment(now).toordinal()
         self._bearers = Counter(map(_likeness, names.values()))
         self._here = audience.here and audience.here.key
 
@@ -70,20 +71,18 @@ class Labels:
 
     def of(self, item: Item) -> str:
         """All of an item's line that comes before its text."""
-        notes = self._when(item.at, clock=item.kind in SPOKEN)
+        at, spoken = item.at, item.kind in SPOKEN
+        day, age = _day(at.toordinal(), self._today)
+        notes = f"{day} {_CLOCK[at.hour]}:{_CLOCK[at.minute]}{age}" if spoken else day + age
         if item.home != self._here and (title := self._group_title(item)):
             notes += f", in {title}"
         if item.superseded_at:
             notes += f", outdated since {item.superseded_at.date()}"
-        if item.kind in SPOKEN:
+        if spoken:
             return f"- [{notes}] {self.person(item.author, item.name)}: "
         if item.subject:
             return f"- [{notes}, about {self.person(item.subject)}] "
         return f"- [{notes}] "
-
-    def _when(self, at: datetime, *, clock: bool) -> str:
-        when = at.isoformat(" ")[: 16 if clock else 10]
-        return when if self._today is None else f"{when}, {_age(int(self._today - at.timestamp() // DAY))}"
 
     def _group_title(self, item: Item) -> str | None:
         chat = self._audience.chats[item.chat_id]
@@ -96,8 +95,12 @@ def _likeness(name: str | None) -> str:
 
 
 @lru_cache(maxsize=1024)
+def _day(day: int, today: int | None) -> tuple[str, str]:
+    """A date and its age. Ages go by whole days, so that a prompt's start stays the same all day."""
+    return str(date.fromordinal(day)), "" if today is None else f", {_age(today - day)}"
+
+
 def _age(days: int) -> str:
-    """In whole days at the finest, so that a prompt's start stays the same all day."""
     for least, length, unit in _AGES:
         if days >= least:
             return f"{days // length} {unit} ago"

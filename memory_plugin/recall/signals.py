@@ -27,7 +27,7 @@ class Signals:
 
     def __init__(self, pool: Pool, line: Timeline, query: Query, unrelated: float) -> None:
         """`unrelated` is the cosine that this embedder gives texts with nothing in common."""
-        self.pool, self.line, self.query = pool, line, query
+        self.pool, self.line, self.query, self.unrelated = pool, line, query, unrelated
         self.matches = Matches(pool, line, query)
         self.values: dict[str, Floats | Mask] = {}
         self._sizes = pool.sizes[line.rows]
@@ -37,7 +37,7 @@ class Signals:
         cosines = pool.cosines(pool.query_vector)[line.rows]
         self.compared: Mask = cosines != 0  # both sides have a vector
         self.similarity: Floats = (cosines - unrelated) / (1 - unrelated) * self.compared
-        self.meaning = self._by_meaning(unrelated)
+        self.meaning = self._by_meaning()
         self.words, words_nearby = self._by_words()
         self._by_people()
         self._by_time()
@@ -72,7 +72,7 @@ class Signals:
         }
         return words, nearby
 
-    def _by_meaning(self, unrelated: float) -> Floats:
+    def _by_meaning(self) -> Floats:
         pool, line = self.pool, self.line
         if pool.query_vector is None or not self.compared.any():
             return np.zeros(line.size)
@@ -87,7 +87,7 @@ class Signals:
                 if voice @ voice > 1e-3:
                     taken.append(normalised(voice))
                     vector = vector - voice * (voice @ vector)
-            similarity = pool.cosines(vector)[line.rows] / (1 - unrelated)
+            similarity = pool.cosines(vector)[line.rows] / (1 - self.unrelated)
         meaning = self._standing_out(similarity)
         self.values |= {
             "similarity": self.similarity,

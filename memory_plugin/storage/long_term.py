@@ -6,14 +6,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import bindparam, select, union_all
+from sqlalchemy import bindparam, func, select, union_all
 
 from memory_plugin.items import Kind
 from memory_plugin.privacy import Grant
 from memory_plugin.storage import reading, vectors
 from memory_plugin.storage.prepared import CommaJoined, Prepared, among, listed
 from memory_plugin.storage.reading import Shape
-from memory_plugin.storage.schema import UNARCHIVED, items, words
+from memory_plugin.storage.rows import Row
+from memory_plugin.storage.schema import UNARCHIVED, items, sources, words
 from memory_plugin.storage.session import Transaction
 from memory_plugin.storage.shelf import Shelf
 from memory_plugin.storage.vectors import Vector
@@ -26,6 +27,8 @@ _WITH_NEIGHBOURS = 8  # of each of the two lists
 _NEIGHBOURS = (-2, -1, 1, 2)
 _MOST_TERMS = 12
 _MOST_HOLDERS = 1500  # of a common term, only the newest holders count
+_MOST_LINKED = 16
+_MOST_IN_PERIOD = 3000
 _SCAN_PAGE = 4000
 _MOST_STANDING = 40
 
@@ -59,6 +62,19 @@ def by_words(tx: Transaction, grant: Grant, shelf: Shelf, terms: Sequence[int], 
     return WordMatches(candidates[newest_of_the_best].tolist(), holders)
 
 
+def by_period(
+    tx: Transaction, grant: Grant, shelf: Shelf, terms: Sequence[int], periods: Iterable[tuple[float, float]]
+) -> list[int]:
+    """For a query that names a time: the items of that time, older than the shelf, with most of its terms."""
+    query, oldest = _in_period(Shape.of(grant)), float(shelf.number("at")[0])
+    values = {**reading.values(tx, grant), "terms": listed(terms[:_MOST_TERMS])}
+    found: list[int] = []
+    for start, end in periods:
+        if start <= oldest and len(found) < _BY_WORDS:
+            found += (row[0] for row in tx.rows(query, start=start, end=min(end, oldest), **values))
+    return found
+
+
 def by_scan(
     tx: Transaction, grant: Grant, shelf: Shelf, vector: Vector, *, archived_too: bool
 ) -> list[tuple[float, int]]:
@@ -75,7 +91,7 @@ def by_scan(
 def picked(
     tx: Transaction, grant: Grant, shelf: Shelf, lists: Iterable[list[int]], people: Sequence[str]
 ) -> Shelf:
-    """The listed items that the grant allows, their neighbours, and the profiles and facts of `people`."""
+    """The listed items that the grant allows, what is next to or linked with them, and what is known of `people`."""
     shape, values = Shape.of(grant), reading.values(tx, grant)
     ids = [each for best in lists for each in best]
     leading = {each for best in lists for each in best[:_WITH_NEIGHBOURS]}
@@ -85,6 +101,14 @@ def picked(
         rows += tx.rows(
             _by_positions(shape), positions=listed(positions - {row[2] for row in rows}), **values
         )
+    leaders = [Row._make(row[: len(Row._fields)]) for row in rows if row[0] in leading]
+    rows += tx.rows(
+        _linked(shape),
+        parents=listed(row.parent_id for row in leaders if row.parent_id),
+        messages=listed(row.id for row in leaders if row.key),
+        memories=listed(row.id for row in leaders if not row.key),
+        **values,
+    )
     if people:
         rows += tx.rows(_standing(shape), people=listed(people), **values)
     by_id: dict[int, Any] = {row[0]: row for row in rows}
@@ -127,6 +151,35 @@ def _by_ids(shape: Shape) -> Prepared:
 @cache
 def _by_positions(shape: Shape) -> Prepared:
     return Prepared(SELECT_FOR_SHELF.where(shape.condition(), among(items.c.position, "positions")))
+
+
+@cache
+def _in_period(shape: Shape) -> Prepared:
+    during = items.c.at.between(bindparam("start"), bindparam("end"))
+    said = select(items.c.id, items.c.chat_id).where(shape.condition(), *shape.index_hint(), during)
+    then = said.limit(_MOST_IN_PERIOD).subquery()
+    its_words = words.c.chat_id == then.c.chat_id, words.c.item_id == then.c.id, among(words.c.term, "terms")
+    held = select(func.count()).where(*its_words).scalar_subquery()
+    return Prepared(select(then.c.id).order_by(held.desc(), then.c.id).limit(_BY_WORDS))
+
+
+@cache
+def _linked(shape: Shape) -> Prepared:
+    """What the messages answer and their answers; the memories' topics and those topics' other memories."""
+    other, link = items.alias(), sources.alias()
+    topics = (
+        select(link.c.item_id)
+        .join(other, other.c.id == link.c.item_id)
+        .where(among(link.c.source_id, "memories"), other.c.kind == Kind.TOPIC.value)
+    )
+    lists = (
+        select(other.c.id).where(among(other.c.id, "parents")),
+        select(other.c.id).where(among(other.c.parent_id, "messages"), other.c.parent_id.is_not(None)),
+        topics,
+        select(sources.c.source_id).where(sources.c.item_id.in_(topics)),
+    )
+    ids = union_all(*(select(query.limit(_MOST_LINKED).subquery()) for query in lists))
+    return Prepared(SELECT_FOR_SHELF.where(shape.condition(by_id=True), items.c.id.in_(ids)))
 
 
 @cache
