@@ -116,7 +116,7 @@ class Signals:
             spread = line.spread(*np.divmod(np.flatnonzero(involved), line.size), len(involved))
             self.values |= {
                 "named_speaker": matches.speakers[0],
-                "named_in_text": matches.holds[matches.is_name].any(axis=0),
+                "named_in_text": np.logical_or.reduce(matches.holds[matches.is_name]),
                 "named_nearby": each @ spread,
                 "named_in_sitting": (each @ np.logical_or.reduceat(involved, line.starts, axis=1))[
                     line.sittings

@@ -59,8 +59,9 @@ class Timeline:
     def opening(self) -> Floats:
         """Near 1 at the start of a sitting, where people tell their news. One sitting alone shows nothing."""
         opens = self._truly_opens[self.starts]
-        strength = opens * (1 - 1 / max(np.count_nonzero(opens), 1))
-        return strength[self.sittings] * np.exp((self.starts[self.sittings] - np.arange(self.size)) / 3)
+        strength = opens * (1 - 1 / max(int(np.count_nonzero(opens)), 1))
+        fade: Floats = np.exp((self.starts[self.sittings] - np.arange(self.size)) / 3)
+        return fade * strength.take(self.sittings)
 
     def best_in_sitting(self, values: Floats) -> Floats:
         return np.maximum.reduceat(values, self.starts)[self.sittings]
