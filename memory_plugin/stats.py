@@ -20,5 +20,6 @@ class Stats:
     llm_tokens: int
     llm_cost: float  # US dollars, by litellm's price list
     llm_faults: int
+    llm_dropped_notes: int = 0  # what the model wrote and the local checks refused
     last_llm_fault: str | None
     jobs: dict[str, Any]

@@ -19,6 +19,8 @@ from memory_plugin.storage.working_memory import WORKING_SIZE, WorkingMemory
 
 QUERY_CHARACTERS = 2000  # of a longer query, the start is searched for
 
+Periods = Sequence[tuple[float, float]]
+
 
 @dataclass
 class _Found:
@@ -36,8 +38,13 @@ class Library:
     def __init__(self, db: Database, working: WorkingMemory, indexer: Indexer, archive: Archive) -> None:
         self._db, self._working, self._indexer, self._archive = db, working, indexer, archive
 
-    async def gather(self, reader: Reader, query: str, people: Sequence[str] = ()) -> Pool:
-        """All that could answer `query`. With `people`, also their facts and profiles, and the summaries."""
+    async def gather(
+        self, reader: Reader, query: str, people: Sequence[str] = (), periods: Periods = ()
+    ) -> Pool:
+        """All that could answer `query`, which may name `periods`.
+
+        With `people`, also their facts and profiles, and the summaries.
+        """
         query = query[:QUERY_CHARACTERS]
         embedding = asyncio.create_task(self._indexer.query_vector(query))
         try:
@@ -56,7 +63,7 @@ class Library:
             for term, count in each.by_words.holders.items() if each.by_words else ():
                 holders[term] = holders.get(term, 0) + count
         if outgrown:
-            await self._db.read(_from_long_term, outgrown, vector, people)
+            await self._db.read(_from_long_term, outgrown, vector, people, query, periods)
         parts = [(each.grant, shelf) for each in found for shelf in (*each.picked, each.shelf)]
         return Pool(audience, parts, vector, now, sum(each.beyond for each in found), holders)
 
@@ -76,7 +83,12 @@ class Library:
 
 
 def _from_long_term(
-    tx: Transaction, outgrown: list[_Found], vector: Vector | None, people: Sequence[str]
+    tx: Transaction,
+    outgrown: list[_Found],
+    vector: Vector | None,
+    people: Sequence[str],
+    query: str,
+    periods: Periods,
 ) -> None:
     for each in outgrown:
         nearest = each.by_chroma or []
@@ -86,6 +98,8 @@ def _from_long_term(
             )
         by_meaning = [item_id for _, item_id in sorted(nearest, reverse=True)[: long_term.BY_MEANING]]
         lists = [each.by_words.best if each.by_words else [], by_meaning]
+        if periods:
+            lists.append(long_term.by_period(tx, each.grant, each.shelf, words.terms(query), periods))
         each.picked.append(long_term.picked(tx, each.grant, each.shelf, lists, people))
 
 

@@ -9,8 +9,8 @@ from sqlalchemy import Select, bindparam, select
 
 from memory_plugin.items import Chat
 from memory_plugin.privacy import Grant
-from memory_plugin.storage import reading
-from memory_plugin.storage.prepared import Prepared
+from memory_plugin.storage import reading, schema
+from memory_plugin.storage.prepared import Prepared, among, listed
 from memory_plugin.storage.reading import Shape
 from memory_plugin.storage.rows import COLUMNS, WITH_CONTENTS
 from memory_plugin.storage.schema import contents, items
@@ -23,6 +23,7 @@ stored_vectors = contents.alias("vectors")
 SELECT_FOR_SHELF: Select[Any] = select(*COLUMNS, contents.c.terms, stored_vectors.c.data).select_from(
     WITH_CONTENTS.outerjoin(stored_vectors, stored_vectors.c.id == items.c.vector_id)
 )
+_SHRUNK = Prepared(select(*schema.chats.c["id", "shrunk"]).where(among(schema.chats.c.id, "ids")))
 
 
 class _Held(NamedTuple):
@@ -51,6 +52,16 @@ class WorkingMemory:
             if shelf.weight <= self._held.maxsize:
                 self._held[grant] = _Held(shelf, version)
         return shelf
+
+    def drop_outdated(self, tx: Transaction) -> None:
+        """Let go of every shelf that has lost an item, so that erased text does not wait in RAM for a read."""
+        with self._lock:
+            held = {grant: each.version for grant, each in self._held.items()}
+        shrunk = dict(tx.rows(_SHRUNK, ids=listed({chat for grant in held for chat in grant.chats})))
+        with self._lock:
+            for grant, version in held.items():
+                if any(shrunk.get(chat, version + 1) > version for chat in grant.chats):
+                    self._held.pop(grant, None)
 
     def clear(self) -> None:
         with self._lock:
