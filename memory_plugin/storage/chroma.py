@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 from pydantic import ValidationError
@@ -119,7 +118,7 @@ def _start(place: str | Path | None) -> tuple[Any, Any]:
         options = {
             "chroma_api_impl": "chromadb.api.fastapi.FastAPI",
             "chroma_server_host": place,
-            "chroma_server_ssl_enabled": urlsplit(place).scheme == "https",
+            "chroma_server_http_port": 0,  # it must be set, though a whole address overrides it
         }
     elif place:
         options = {"is_persistent": True, "persist_directory": str(place)}

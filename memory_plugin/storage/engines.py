@@ -41,6 +41,7 @@ _POSTGRES_WRITE = (
     "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '60s'"
 )
 _POSTGRES_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_CUT_OFF = ("08006", "25P03", "57P01", "57P02", "57P03")
 _POSTGRES_CAUSES = {
     "42501": "does not let this user make or change tables there",
     "53100": "has a full disk; all that was acknowledged is safe",
@@ -136,14 +137,22 @@ def is_busy(error: BaseException) -> bool:
     return str(error).startswith("database is locked")
 
 
+def is_cut_off(error: BaseException) -> bool:
+    """Whether PostgreSQL, or the way to it, has gone."""
+    code = getattr(error, "sqlstate", "")
+    return code in _CUT_OFF or (
+        code is None and type(error).__name__ in ("OperationalError", "ConnectionTimeout")
+    )
+
+
 def explain(error: BaseException, settings: Settings) -> StoreError:
     """A driver's error as ours. PostgreSQL's own words can quote a row, so only their code is kept."""
     if settings.database_url:
         code = getattr(error, "sqlstate", None)
         known = (cause for sign, cause in _POSTGRES_CAUSES.items() if sign in (code or str(error)))
-        is_gone = type(error).__name__ == "OperationalError" or code in ("57P01", "57P02")
         cause = next(
-            known, "cannot be reached" if is_gone else f"refused a statement ({type(error).__name__})"
+            known,
+            "cannot be reached" if is_cut_off(error) else f"refused a statement ({type(error).__name__})",
         )
         return StoreError(f"The PostgreSQL server of database_url {cause}.")
     advice = {

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, CursorResult, Engine, Executable, bindparam, update
+from sqlalchemy import Connection, CursorResult, Engine, Executable, bindparam, select, update
 from sqlalchemy.exc import DBAPIError
 
 from memory_plugin.settings import Settings
@@ -19,6 +19,7 @@ T = TypeVar("T")
 PATIENCE = 20  # seconds to wait for a lock, or for a server that restarts
 _RECONNECT_PAUSE = 0.1
 _ADVANCE = Prepared(update(ticks).values(tick=ticks.c.tick + 1).returning(ticks.c.tick, ticks.c.last_id))
+_LAST_TICK = select(ticks.c.tick).with_for_update()
 _KEEP_LAST_ID = Prepared(update(ticks).values(last_id=bindparam("taken")))
 
 
@@ -76,13 +77,21 @@ class Session:
             return work(tx)
 
     def write(self, work: Callable[[Transaction], T]) -> T:
-        with self._faults_explained(), self.transaction(writing=True) as tx:
-            ((tx.tick, tx.last_id),) = tx.rows(_ADVANCE)
-            taken = tx.last_id
-            result = work(tx)
-            if tx.last_id != taken:
-                tx.run(_KEEP_LAST_ID, taken=tx.last_id)
-            return result
+        """`work` runs a second time if PostgreSQL went away and surely did not commit the first."""
+        with self._faults_explained():
+            tx, is_in_doubt = None, False
+            try:
+                with self.transaction(writing=True) as tx:
+                    result, is_in_doubt = _write(tx, work), True
+                return result
+            except (self._driver_error, DBAPIError) as error:
+                if tx is None or not engines.is_cut_off(getattr(error, "orig", error)):
+                    raise
+                self.close()
+                with self.transaction(writing=True) as again:
+                    if is_in_doubt and again.execute(_LAST_TICK).scalar_one() >= tx.tick:
+                        raise
+                    return _write(again, work)
 
     def bare(self, work: Callable[[Connection], T]) -> T:
         """For what cannot run inside a transaction, such as a checkpoint."""
@@ -148,3 +157,12 @@ class Session:
         except (self._driver_error, DBAPIError) as error:
             self.close()
             raise engines.explain(getattr(error, "orig", error), self._settings) from None
+
+
+def _write(tx: Transaction, work: Callable[[Transaction], T]) -> T:
+    ((tx.tick, tx.last_id),) = tx.rows(_ADVANCE)
+    taken = tx.last_id
+    result = work(tx)
+    if tx.last_id != taken:
+        tx.run(_KEEP_LAST_ID, taken=tx.last_id)
+    return result

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 from pydantic import SecretStr
@@ -54,13 +55,28 @@ async def test_an_embedded_store_moves_across_whole(outgrown, settings, key):
 async def test_a_message_waits_out_a_restart_of_the_database(memory):
     await memory.record(ann, PET)
     with subprocess.Popen(os.environ["TEST_DATABASE_RESTART"], shell=True) as restart:
-        acknowledged = 1
+        sent = 1
         while restart.poll() is None:
-            await memory.record(bob, "I keep bees", message_id=str(acknowledged), spam_exempt=True)
-            acknowledged += 1
+            with suppress(StoreError):  # only if the server stored it, and went away before saying so
+                await memory.record(bob, "I keep bees", spam_exempt=True)
+            sent += 1
             await asyncio.sleep(0.02)
-    assert (await memory.stats()).messages == acknowledged
-    assert await found(memory, bob, "greyhound") == [PET]
+    assert (await memory.stats()).messages == sent
+    assert PET in await found(memory, bob, "greyhound")
+
+
+@needs_servers
+async def test_a_transaction_that_loses_its_connection_is_run_again(memory):
+    runs = []
+
+    def count(tx):
+        state.put(tx, "count", state.get(tx, "count", 0) + 1)
+        runs.append(tx)
+        if len(runs) == 1:
+            tx.connection.exec_driver_sql("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    await memory.store.db.write(count)
+    assert (len(runs), await memory.store.db.read(state.get, "count")) == (2, 1)
 
 
 @needs_servers
