@@ -1,6 +1,5 @@
 """The checks of `doctor`."""
 
-import logging
 from collections.abc import AsyncIterator
 from enum import StrEnum
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from memory_plugin.storage import backups, checking, state
 from memory_plugin.storage.embeddings import Embeddings
 from memory_plugin.storage.rows import moment
 
-_PROBE = "Ann: The train leaves at nine.\nBob: Then let us meet at the station."
+_PROBE = '[1] "Ann": "The train leaves at nine."\n[2] "Bob": "Then let us meet at the station."'
 
 
 class Verdict(StrEnum):
@@ -31,7 +30,6 @@ class Finding(NamedTuple):
 
 
 async def examine(shell: Shell) -> AsyncIterator[Finding]:
-    logging.getLogger("memory_plugin").disabled = True  # each fault is a finding
     try:
         settings = shell.settings
         embeddings = Embeddings(settings.embedder)

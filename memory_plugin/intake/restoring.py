@@ -48,6 +48,9 @@ class Restored:
 class _Legacy:
     """What the replaced store leaves to the restored one."""
 
+    agents: list[
+        str
+    ]  # the backup's; the replaced store may have erased a person for one that it has no chat of
     wishes: list[tuple[str, Wish]] = field(default_factory=list)
     kept_private: list[Any] = field(default_factory=list)
     last_id: int = 0
@@ -66,7 +69,8 @@ def restore(
     with locks.sole_use(folder), _staging(folder) as stage:
         restored = Restored(backups.fetch(url, stage / files.DATABASE_FILE))
         staged = _prepare(settings.model_copy(update={"data_dir": stage}), restored.source, backup_key)
-        legacy = _Legacy()
+        with _session(staged) as session:
+            legacy = _Legacy(session.read(chats.agents))
         if not files.is_unused(folder):
             before_replacing()
             restored.fault = _read_legacy(settings, legacy)
@@ -115,7 +119,7 @@ def _read_legacy(settings: Settings, legacy: _Legacy) -> str | None:
     """Fills in as much as can be read, and returns what is wrong with the store, if anything."""
 
     def read(tx: Transaction) -> bool:
-        for agent in (*chats.agents(tx), ALL_AGENTS):
+        for agent in {*legacy.agents, *chats.agents(tx), ALL_AGENTS}:
             chosen = chats.of_agent(tx, agent)
             legacy.wishes.extend((agent, wish) for wish in wishes.standing(tx, agent, chosen))
             legacy.wishes.extend((agent, wish) for wish in wishes.tombstones(tx, chosen))
