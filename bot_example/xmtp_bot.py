@@ -24,6 +24,7 @@ def equip(agent: Agent, memory: Memory, **options: Any) -> None:
 
     async def reply(ctx: Any) -> None:
         if is_for_the_bot(ctx):
-            await ctx.send_text_reply(await answer(await recall(ctx), memory.settings))
+            context = await recall(ctx, text_of(ctx.message).replace(MENTION, "").strip())
+            await ctx.send_text_reply(await answer(context, memory.settings))
 
     agent.on("message", reply)

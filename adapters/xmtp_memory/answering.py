@@ -62,7 +62,7 @@ class Answering:
             await resolved(handler(payload))
             return
         with suppress(SpeakerBlocked):
-            context = await self._contexts.recall(turn, {}) if turn.context is None else turn.context
+            context = await self._contexts.recall(turn) if turn.context is None else turn.context
             await resolved(handler(payload, **{CONTEXT_KEY: context}))
 
     async def greet(self, group: Group) -> None:

@@ -1,13 +1,16 @@
 """How far memory has read in each chat. It lasts, so that a message is taken in once, under the rules of its day."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from cachetools import LRUCache
 from xmtp import Conversation
 
+from memory_plugin import StoreError
 from memory_plugin.storage import state
+from memory_plugin.storage.database import Database
 from memory_plugin.storage.session import Transaction
 from xmtp_memory import native
 from xmtp_memory.account import Account
@@ -42,20 +45,25 @@ class Bookmarks:
         self._loaded: LRUCache[str, Bookmark] = LRUCache(2000)
         self._unsaved: dict[str, Bookmark] = {}
         self._saving: asyncio.Task[Any] | None = None
+        self._began_key = f"xmtp began {account.inbox_id}"
+        self._held: dict[str, Any] | None = None  # first bookmarks that the store has yet to take
 
     async def begin(self) -> None:
-        """Memory starts on the day that it is added: what the SDK held before, nobody was told it would keep."""
-        key, db = f"xmtp began {self._account.inbox_id}", (await self._account.memory()).store.db
-        if not await db.read(state.get, key):
+        """Call before any sync. What the SDK held before memory was added, nobody was told it would keep."""
+        with suppress(StoreError):
+            if await (await self._db()).read(state.get, self._began_key):
+                return
+        if self._held is None:
             chats = await self._account.client.conversations.list()
-            held = {self._key(chat): asdict(Bookmark(await native.newest_ns(chat))) for chat in chats}
-            await db.write(_put_all, {key: True, **held})
+            self._held = {self._key(chat): asdict(Bookmark(await native.newest_ns(chat))) for chat in chats}
+        await self._pass_what_was_held()
 
     async def of(self, chat: Conversation) -> Bookmark:
+        await self._pass_what_was_held()
         key = self._key(chat)
         if bookmark := self._unsaved.get(key) or self._loaded.get(key):
             return bookmark
-        saved = await (await self._account.memory()).store.db.read(state.get, key, {})
+        saved = await (await self._db()).read(state.get, key, {})
         return self._loaded.setdefault(key, Bookmark(**saved))
 
     async def add(self, chat: Conversation, stored: Stored) -> None:
@@ -66,7 +74,7 @@ class Bookmarks:
             self._saving = self._account.background.start("Noting how far a chat was read", self._save())
 
     async def _save(self) -> None:
-        db = (await self._account.memory()).store.db
+        db = await self._db()
         while self._unsaved:
             saving = {key: asdict(bookmark) for key, bookmark in self._unsaved.items()}
             await db.write(_put_all, saving)
@@ -74,8 +82,21 @@ class Bookmarks:
                 key: each for key, each in self._unsaved.items() if vars(each) != saving.get(key)
             }
 
+    async def _pass_what_was_held(self) -> None:
+        if self._held is not None:
+            await (await self._db()).write(_put_once, self._began_key, self._held)
+            self._held = None
+
+    async def _db(self) -> Database:
+        return (await self._account.memory()).store.db
+
     def _key(self, chat: Conversation) -> str:
         return f"xmtp bookmark {self._account.inbox_id} {key_of(chat)}"
+
+
+def _put_once(tx: Transaction, flag: str, values: dict[str, Any]) -> None:
+    if not state.get(tx, flag):
+        _put_all(tx, {flag: True, **values})
 
 
 def _put_all(tx: Transaction, values: dict[str, Any]) -> None:

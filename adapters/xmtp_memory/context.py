@@ -21,15 +21,15 @@ class SpeakerBlocked(MemoryPluginError):
     """Ends a handler that asks for the context of someone who is blocked for spam. It is not reported."""
 
 
-async def recall(ctx: MessageContext, **options: Any) -> MemoryContext:
+async def recall(ctx: MessageContext, query: str | None = None, **options: Any) -> MemoryContext:
     """The context of `ctx`'s message, for a middleware, a `CommandRouter` handler or a task of your own.
 
-    `options` are those of `Memory.context`, such as `budget`.
+    `query` is the message's text unless given. `options` are those of `Memory.context`, such as `budget`.
     """
     if (offer := _offers.get(ctx)) is None:
         raise SettingsError("recall needs a message of an agent that was given to setup_memory.")
     current_turn.set(offer.turn)  # so that this task's replies are tied to the context
-    return await offer.contexts.recall(offer.turn, options)
+    return await offer.contexts.recall(offer.turn, query, **options)
 
 
 class Contexts:
@@ -39,14 +39,15 @@ class Contexts:
     def offer(self, ctx: MessageContext, turn: Turn) -> None:
         _offers[ctx] = _Offer(self, turn)
 
-    async def recall(self, turn: Turn, options: dict[str, Any]) -> MemoryContext:
+    async def recall(self, turn: Turn, query: str | None = None, **options: Any) -> MemoryContext:
+        query = turn.text if query is None else query
         if await self._is_blocked(turn):
             raise SpeakerBlocked("The speaker is blocked for spam.")
         # Without knowing who is in the group now, nothing of it may be shown.
         if (about := await survive("Recall", self._prepare(turn), patience=_SYNC_PATIENCE)) is None:
-            return MemoryContext.empty(turn.identity, turn.text, degraded=True)
+            return MemoryContext.empty(turn.identity, query, degraded=True)
         memory = await self._account.memory()
-        turn.context = await memory.context_or_empty(turn.identity, turn.text, **about | options)
+        turn.context = await memory.context_or_empty(turn.identity, query, **about | options)
         return turn.context
 
     async def _is_blocked(self, turn: Turn) -> bool:

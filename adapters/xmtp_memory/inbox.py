@@ -42,8 +42,12 @@ class Inbox:
         with logging_faults("Opening memory"):
             await self._bookmarks.begin()
         for chat in await self._sync_all():
-            with logging_faults("Catching up on a chat"):
+            try:
                 await self._catch_up_on(chat, answer_from)
+            except Exception as error:
+                report_fault("Catching up on a chat", error)
+                if isinstance(error, StoreError):
+                    return  # each chat is read at its next message instead
 
     async def on_streamed(self, message: Message) -> None:
         chat = await self._client.conversations.get_conversation_by_id(message.conversation_id)

@@ -1,10 +1,10 @@
 """What the SDK has no wrapper for, from the native library beneath it."""
 
 import inspect
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from xmtp import Client, Conversation, DecodedMessage
 from xmtp_bindings import xmtpv3 as ffi
@@ -20,7 +20,7 @@ Stored = ffi.FfiMessage  # a row of the SDK's database
 
 def struct(kind: type[T], **fields: Any) -> T:
     """A native record. Its fields have no defaults, so those not given are None."""
-    return kind(**_blank(kind) | fields)
+    return kind(**_blank(cast(Hashable, kind)) | fields)
 
 
 def moment(nanoseconds: int) -> datetime:
@@ -28,7 +28,7 @@ def moment(nanoseconds: int) -> datetime:
 
 
 def decode(client: Client, stored: Stored) -> Message:
-    return client._decode_message(stored)  # type: ignore[arg-type]
+    return client._decode_message(stored)
 
 
 def core(client: Client) -> Any:
@@ -140,5 +140,5 @@ async def _query(chat: Conversation, **filters: Any) -> list[Stored]:
 
 
 @cache
-def _blank(kind: type) -> dict[str, None]:
+def _blank(kind: Any) -> dict[str, None]:
     return dict.fromkeys(inspect.signature(kind).parameters)

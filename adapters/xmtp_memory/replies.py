@@ -52,6 +52,7 @@ class ReplyRecorder:
         message = native.decode(self._account.client, stored)
         if not (text := text_of(message)):
             return
+        answers: str | None
         if turn and key_of(turn.chat) == key_of(chat):
             listener, answers = turn.identity, turn.message_id
         else:

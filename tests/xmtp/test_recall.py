@@ -5,6 +5,8 @@ from xmtp_agent import Agent, CommandRouter, create_signer, create_user
 from xmtp_content_type_markdown import ContentTypeMarkdown
 from xmtp_content_type_remote_attachment import ContentTypeRemoteAttachment, RemoteAttachment
 
+from aiogram_memory.testing import LoopbackTelegram
+from bot_example.bot import build_dispatcher
 from memory_plugin import Kind, PlatformIdentity, SettingsError, StoreError
 from xmtp_memory import identify, off_the_record, recall, setup_memory
 from xmtp_memory.testing import Person, until
@@ -107,15 +109,16 @@ async def test_recall_runs_only_when_asked_for_and_from_any_task(bot, scene, mon
     assert identify(later[0]).chat == f"dm_xmtp:{ann.inbox_id}"
 
 
-async def test_telegram_people_stay_separate(bot, scene):
-    ann, _, _ = scene
-    namesake = PlatformIdentity.in_dm("telegram", ann.inbox_id, "Ann")
-    on_telegram = await bot.memory.for_account("telegram", "42")
-    await on_telegram.record(namesake, "My locker code is 9090.")
-    await ann.say("My locker is the red one.")
-
-    assert "9090" not in await bot.recalls(ann, "What about my locker?")
-    assert [hit.text for hit in await on_telegram.search(namesake, "locker")] == ["My locker code is 9090."]
+async def test_one_memory_serves_telegram_too_and_their_people_stay_separate(bot):
+    async with LoopbackTelegram(build_dispatcher(bot.memory)) as telegram:
+        on_telegram = telegram.person("Ann")
+        await on_telegram.say("My locker code is 9090.")
+        async with bot.running():
+            ann = await bot.network.person("Ann")
+            await ann.say("My locker is the red one.")
+            context = await bot.recalls(ann, "What about my locker?")
+            assert "red one" in context and "9090" not in context
+        assert "9090" in (await on_telegram.say("Which is my locker?")).replies[-1].text
 
 
 async def test_reactions_and_outcomes_move_usefulness(bot, scene):

@@ -15,6 +15,7 @@ from memory_plugin import MemoryPluginError, SettingsError
 from memory_plugin.storage.schema import chats
 from xmtp_memory import create_agent, native, run_forever, setup_memory
 from xmtp_memory.testing import until
+from xmtp_memory.testing.wire import pack
 
 
 async def test_undecodable_and_odd_messages_are_survived(bot, scene, caplog):
@@ -62,7 +63,7 @@ async def test_a_restart_catches_up_in_silence(bot):
         await ann.say("/memory resume", club)
         await ann.say("Answered once?", club)
         installation = bot.agent.client.installation_id
-    backlog = [f"Is this number {number}?" for number in range(120)]  # more than one sync reads
+    backlog = [f"Is this number {number}?" for number in range(105)]  # more than one sync reads
     for text in backlog:
         await club.send(text)
     await ann.say("/memory", club)
@@ -98,8 +99,11 @@ async def test_a_group_that_removes_the_bot_is_due_for_erasure(bot, scene):
     async def is_due():
         return await bot.memory.store.db.read(lambda tx: tx.execute(select(chats.c.erase_at)).scalar())
 
+    kind = pack((1, b"xmtp.org"), (2, b"group_updated"), (3, 1))
+    mere_claim = pack((1, kind), (4, pack((3, pack((1, bot.network.bot_id.encode()))))))
+    await native.handle(club).send(mere_claim, ffi.FfiSendMessageOpts(should_push=False))
     await ann.say("Hello.", club)
-    assert not await is_due()
+    assert (await ann.read(club))[-2].content.removed_inboxes and not await is_due()
     await club.remove_members([bot.network.bot_id])
     async with asyncio.timeout(20):
         while not await is_due():

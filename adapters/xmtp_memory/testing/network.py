@@ -42,8 +42,10 @@ class LoopbackXmtp:
 
     async def __aexit__(self, *_: object) -> None:
         with self._cleanup:
-            for each in (*self._agents[-1:], *self._people):
-                native.core(each.client).release_db_connection()
+            for client in [agent.client for agent in self._agents[-1:]] + [
+                each.client for each in self._people
+            ]:
+                native.core(client).release_db_connection()
 
     @property
     def bot_id(self) -> str:
