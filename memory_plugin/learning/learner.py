@@ -46,6 +46,8 @@ class Learner:
                     backlog.backlogs, self._agent, await self._moved(chat_key)
                 ):
                     await self._work_off(waiting, done)
+            with suppress(EmbedderError):
+                await self._store.indexer.catch_up()  # so that what was learnt is found by meaning too
         return Learnt(*map(sum, zip(*done, strict=True)))
 
     async def tick(self) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 FACT_TYPES = ("expertise", "preference", "personal", "interest", "communication")
+LEVELS = ("beginner", "intermediate", "advanced")
 _THOUGHTS = re.compile(r"^.*</think>", re.DOTALL)
 _JSON_START = re.compile(r"\{|\[\s*[{\]]")
 
@@ -117,7 +118,7 @@ class PersonProfile(Reply):
     summary: Sentences
     topics: Texts = []
     traits: Texts = []
-    level: Label = _choice("beginner", "intermediate", "advanced", "unknown", default="unknown")
+    level: Label = _choice(*LEVELS, "unknown", default="unknown")
     role: Text = ""
     style: Text = ""
     entities: list[Entity] = []

@@ -5,7 +5,7 @@ from tests.learning.scene import Scene
 
 
 @pytest.fixture
-async def scene(tmp_path):
+async def scene(settings):
     async with ModelServer() as server:
-        yield (scene := Scene(server, tmp_path))
+        yield (scene := Scene(server, settings))
         await scene.close()

@@ -23,13 +23,14 @@ ANN, BOB, ANN_DM = member("Ann"), member("Bob"), in_dm("Ann")
 class Scene:
     """A memory with a scripted model and a clock that the test moves."""
 
-    def __init__(self, server, folder):
-        self.server, self.folder, self.now = server, folder, START
+    def __init__(self, server, store):
+        self.server, self.now = server, START
+        self._store = store.model_dump(exclude_unset=True)
         self._ids, self._opened = count(1), []
         self.memory = self.open()
 
     def open(self, *, background=False, **settings):
-        settings = Settings(data_dir=self.folder, **(self.server.settings | settings))
+        settings = Settings(**(self._store | self.server.settings | settings))
         self._opened.append(Memory(settings, background=background, clock=lambda: self.now))
         return self._opened[-1]
 

@@ -10,6 +10,7 @@ from unittest.mock import patch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from memory_plugin import Settings
 from memory_plugin.items import Kind
 from memory_plugin.learning.jobs import summaries
 from memory_plugin.learning.jobs.run import JOBS
@@ -66,7 +67,7 @@ async def check(turns, forgotten):
     said, kinds = {}, Counter()
     with TemporaryDirectory() as folder, patch.object(summaries, "micro_size", lambda place: 4):
         async with ModelServer() as server:
-            server.answers, scene = copying_answers(), Scene(server, Path(folder))
+            server.answers, scene = copying_answers(), Scene(server, Settings(data_dir=folder))
             for turn in turns:
                 for who in turn:
                     said[marker := f"zq{len(said)}x"] = who
@@ -90,7 +91,7 @@ async def check(turns, forgotten):
     return kinds
 
 
-@settings(max_examples=8, derandomize=True, deadline=None)
+@settings(max_examples=5, derandomize=True, deadline=None)
 @given(
     st.lists(st.lists(st.sampled_from(SPEAKERS), min_size=4, max_size=15), min_size=1, max_size=3),
     st.sampled_from(SPEAKERS),

@@ -10,7 +10,7 @@ from memory_plugin.learning.checks.grounding import CONFIDENCE
 from memory_plugin.learning.jobs import people
 from memory_plugin.learning.jobs.people import RELEASED, OwnWords
 from memory_plugin.learning.model import LanguageModel
-from memory_plugin.learning.replies import GroupProfile, PersonProfile
+from memory_plugin.learning.replies import LEVELS, GroupProfile, PersonProfile
 from memory_plugin.learning.transcript import transcript
 from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
@@ -143,6 +143,7 @@ def _user_details(reply: PersonProfile, words: OwnWords) -> dict[str, Any]:
     """A model's own numbers mean little, so scores come from rank, and confidence from how much it saw."""
     confidence = round(min(0.4 + len(words.shown) / 100, 0.9), 2)
     topics = _labels(reply.topics, words.shown)
+    level = reply.level if reply.level in LEVELS else None
     said = " ".join(item.text for item in words.shown).casefold()
     return {
         "traits": {
@@ -151,7 +152,7 @@ def _user_details(reply: PersonProfile, words: OwnWords) -> dict[str, Any]:
         "interests": [
             {"keyword": topic, "score": round(1 - rank / 10, 1)} for rank, topic in enumerate(topics)
         ],
-        "expertise_level": {"value": _label(reply.level, words.shown), "confidence": confidence},
+        "expertise_level": {"value": level, "confidence": confidence if level else 0.0},
         "entities": [
             {field: _label(value, words.shown) for field, value in entity.model_dump().items()}
             for entity in reply.entities[:_MOST_LABELS]
