@@ -7,8 +7,9 @@ from memory_plugin.commands.actions import parse_number, split_word
 from memory_plugin.commands.panel import state_of_memory
 from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Refused, Request
-from memory_plugin.items import MAY_TRAVEL, Item, Kind
+from memory_plugin.items import MAY_TRAVEL, Item, Kind, Status
 from memory_plugin.learning.by_hand import MAX_REMEMBERED
+from memory_plugin.learning.sharing import may_share
 from memory_plugin.storage import personal
 from memory_plugin.storage.personal import Listing
 
@@ -36,6 +37,8 @@ async def show(request: Request) -> Reply:
         hint = say("To correct it, send this where you asked: {memory} correct {number} TEXT", number=item.id)
     if item.shareable:
         buttons.append(request.button(say("Keep private"), "private", item.id))
+    elif _may_be_offered(request, item):
+        buttons.append(request.button(say("Allow in groups"), "allow", item.id))
     text = listing.paragraphs(listing.entry(request, found, item, length=_WHOLE_ITEM), hint)
     return Reply(text, buttons=(tuple(buttons), (request.button(say("My memory"), "me"),)))
 
@@ -71,6 +74,17 @@ async def keep_private(request: Request) -> Reply:
     return done(request, request.say("That one now stays in our private chat."))
 
 
+async def allow(request: Request) -> Reply:
+    """The person nominates a fact themselves. The local check and their sharing switch still apply."""
+    item = await _statement(request)
+    if _may_be_offered(request, item):
+        await _check_may_remember(request, item.text)
+        item = await request.memory.remember(request.who, item.text, category=item.category, shareable=True)
+    if not item.shareable:
+        raise Refused(request.say("That one cannot be shared."))
+    return done(request, request.say("It may follow you into groups while sharing is on: {memory} share"))
+
+
 async def own_item(request: Request, *, or_moderated: bool = False) -> Item:
     return (await _find(request, or_moderated=or_moderated)).items[0]
 
@@ -100,6 +114,12 @@ async def _statement(request: Request) -> Item:
 
 def _is_about_them(request: Request, item: Item) -> bool:
     return item.kind in STATEMENTS and item.subject == request.who.person
+
+
+def _may_be_offered(request: Request, item: Item) -> bool:
+    is_dm_fact = item.kind is Kind.FACT and not request.who.is_group and item.home == request.who.chat
+    is_current = item.status is Status.VISIBLE and not item.superseded_at
+    return is_dm_fact and is_current and may_share(item.text, request.who.name)
 
 
 async def _check_may_remember(request: Request, text: str) -> None:

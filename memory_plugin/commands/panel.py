@@ -57,7 +57,7 @@ async def privacy(request: Request) -> Reply:
         else None,
         say(
             "What is said in a group is recalled in that group, and your own words also in our private chat. "
-            "What you tell me in private stays there, but for professional facts while you have sharing on."
+            "What you tell me in private stays there, except for professional facts while you have sharing on."
         ),
         retention_in_words(request, chat and chat.retention),
         say("See your data with {memory} me, stop with {memory} off, and erase it with {memory} forget.")

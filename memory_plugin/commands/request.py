@@ -9,11 +9,10 @@ from memory_plugin import metrics
 from memory_plugin.commands.actions import Action, fingerprint
 from memory_plugin.commands.platform import Button, CommandNames, Incoming, Platform, Role
 from memory_plugin.identity import PlatformIdentity
-from memory_plugin.intake.admission import refusal
 from memory_plugin.items import Refusal
 from memory_plugin.memory import Memory
 from memory_plugin.privacy import Reader
-from memory_plugin.storage import personal
+from memory_plugin.storage import chats, personal
 from memory_plugin.storage.session import Transaction
 
 P = ParamSpec("P")
@@ -69,7 +68,7 @@ class Request:
         chat, member = await self.read(personal.switches, self.memory.agent_id, self.who)
         if chat is None:
             return Refusal.NEEDS_CONSENT if self.memory.settings.consent == "opt_in" else None
-        return refusal(self.memory.settings, chat, member)
+        return chats.refusal(self.memory.settings, chat, member)
 
     def say(self, message: str, /, **values: object) -> str:
         """The message in the person's language. `{memory}` and its like stand for the commands' names."""

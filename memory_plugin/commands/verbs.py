@@ -46,6 +46,7 @@ VERBS = {
     "remember": Verb(editing.remember, Access.PERSON),
     "correct": Verb(editing.correct, Access.PERSON),
     "confirm": Verb(editing.confirm, Access.PERSON),
+    "allow": Verb(editing.allow, Access.PERSON),
     "private": Verb(editing.keep_private, Access.PERSON),
     "on": Verb(panel.switch_on, Access.PERSON, Answer.BRIEF),
     "off": Verb(panel.switch_off, Access.PERSON, Answer.BRIEF),

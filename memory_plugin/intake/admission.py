@@ -13,7 +13,7 @@ from memory_plugin.intake.standing import Standing
 from memory_plugin.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
 from memory_plugin.settings import Settings
 from memory_plugin.storage import chats, moving, removal, writing
-from memory_plugin.storage.chats import Member
+from memory_plugin.storage.chats import refusal
 from memory_plugin.storage.prepared import Prepared, among, listed
 from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
 from memory_plugin.storage.schema import contents, items
@@ -35,7 +35,7 @@ class Known(NamedTuple):
 _KNOWN = Prepared(
     select(*items.c[Known._fields[:-1]], contents.c.data)
     .select_from(WITH_CONTENTS)
-    .where(items.c.chat_id == bindparam("chat"), among(items.c.key, "keys"), items.c.key.is_not(None))
+    .where(items.c.chat_id == bindparam("chat"), among(items.c.key, "keys"))
 )
 
 
@@ -71,15 +71,6 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
         return replace(standing, stored=True, item_id=item_id)
     is_spam, after = spam.check_characters(tx, chat, identity.person, before, item_id, Said(message.text, at))
     return Receipt(True, is_spam, after.is_blocked(at), after.score(at), item_id)
-
-
-def refusal(settings: Settings, chat: Chat, member: Member) -> Refusal | None:
-    """Why nothing of this person's may be stored in this chat, if so."""
-    if chat.paused:
-        return Refusal.PAUSED
-    if member.consent is None:
-        return Refusal.NEEDS_CONSENT if settings.consent == "opt_in" else None
-    return None if member.consent else Refusal.OPTED_OUT
 
 
 def known_messages(tx: Transaction, chat_id: int, keys: list[str | None]) -> dict[str | None, Known]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, insert, select, update
 
 from memory_plugin.identity import Place, PlatformIdentity
-from memory_plugin.items import ALL_AGENTS, KNOWLEDGE, Chat
+from memory_plugin.items import ALL_AGENTS, KNOWLEDGE, Chat, Refusal
+from memory_plugin.settings import Settings
 from memory_plugin.storage.prepared import Prepared, among, listed
 from memory_plugin.storage.schema import chats, members
 from memory_plugin.storage.session import Transaction
@@ -94,6 +95,15 @@ def ensure_member(tx: Transaction, chat_id: int, person: str) -> Member:
     if (found := member(tx, chat_id, person)) is None:
         tx.run(_ADD_MEMBER, chat=chat_id, who=person)
     return found or Member()
+
+
+def refusal(settings: Settings, chat: Chat, member: Member) -> Refusal | None:
+    """Why nothing of this person's may be stored in this chat, if so."""
+    if chat.paused:
+        return Refusal.PAUSED
+    if member.consent is None:
+        return Refusal.NEEDS_CONSENT if settings.consent == "opt_in" else None
+    return None if member.consent else Refusal.OPTED_OUT
 
 
 def change_member(tx: Transaction, chat_id: int, person: str, **columns: Any) -> None:

@@ -130,6 +130,15 @@ async def test_sharing_shows_what_would_travel_and_an_item_can_stay_behind(world
     assert await world.finds(ANN_DM, "Solidity")
 
 
+async def test_a_person_can_offer_a_professional_fact_but_no_sensitive_one(world):
+    await world.say(ANN_DM, "/memory share on")
+    for text in ("I audit Solidity contracts", "I owe my dentist money"):
+        item = await world.memory.remember(ANN_DM, text)
+        await world.say(ANN_DM, f"/memory allow {item.id}")
+    assert await world.finds(ANN, "Solidity")
+    assert not await world.finds(ANN, "dentist")
+
+
 async def test_a_fact_can_be_told_and_corrected(world):
     told = await world.say(ANN_DM, "/memory remember I live in Porto")
     number = told.text.split("#")[1].rstrip(".")
