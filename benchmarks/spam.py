@@ -15,10 +15,8 @@ from collections import defaultdict, deque
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
-
 from benchmarks.data import identity, load_messages, read_rows
+from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
 
 CHATS = "gitter", "ubuntu-irc"
@@ -84,22 +82,22 @@ async def flood(memory, lines, change, pause):
 
 
 async def main(options):
-    console = Console(markup=False)
-    chats = Table("Chat log", "Messages", "Counted as spam", "Blocks")
-    floods = Table("Change to each repeat", *(f"Blocked, {pause} s apart" for pause in PAUSES))
+    chats, floods = [], []
     lines = [row["text"] for row in read_rows(options.data / "tg-spam" / "lines.jsonl.gz") if row["spam"]]
     with tempfile.TemporaryDirectory() as folder:
         async with Memory(Settings(data_dir=Path(folder)), background=False) as memory:
             for name in CHATS:
                 total, spam, blocks = await replay(memory, options.data / name, options)
-                chats.add_row(name, f"{total:,}", str(spam), str(len(blocks)))
+                chats.append((name, f"{total:,}", spam, len(blocks)))
                 for case in blocks if options.cases else ():
                     print(f"\n{name}, {case[0].author}")
                     print(*(f"  {each.time:%F %T} {each.text[:140]!r}" for each in case), sep="\n")
             for change in CHANGES:
                 counts = [await flood(memory, lines, change, pause) for pause in PAUSES]
-                floods.add_row(change, *(f"{count} of {len(lines)}" for count in counts))
-    console.print(chats, floods)
+                floods.append((change, *(f"{count} of {len(lines)}" for count in counts)))
+    print_table(("Chat log", "Messages", "Counted as spam", "Blocks"), chats)
+    print()
+    print_table(("Change to each repeat", *(f"Blocked, {pause} s apart" for pause in PAUSES)), floods)
 
 
 if __name__ == "__main__":

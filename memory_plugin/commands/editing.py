@@ -9,7 +9,7 @@ from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Refused, Request
 from memory_plugin.items import MAY_TRAVEL, Item, Kind, Status
 from memory_plugin.learning.by_hand import MAX_REMEMBERED
-from memory_plugin.learning.sharing import may_share
+from memory_plugin.learning.checks.sharing import may_share
 from memory_plugin.storage import personal
 from memory_plugin.storage.personal import Listing
 
