@@ -46,9 +46,13 @@ class Replay:
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--limit", type=int, help="replay only this many messages, the earliest")
+    parser.add_argument(
+        "--limit", type=int, help="replay only this many messages, from the middle of the set"
+    )
     arguments = parser.parse_args()
-    messages = sorted(load_messages(arguments.folder), key=lambda message: message.time)[: arguments.limit]
+    messages = sorted(load_messages(arguments.folder), key=lambda message: message.time)
+    if arguments.limit:
+        messages = messages[max(len(messages) - arguments.limit, 0) // 2 :][: arguments.limit]
     with TemporaryDirectory() as folder:
         async with ModelServer() as server:
             server.answers["notes"] = lambda call: {"notes": [note(line) for line in call.lines[::5]]}

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from memory_plugin.errors import InputError, LimitError
 from memory_plugin.identity import PlatformIdentity
-from memory_plugin.intake.admission import refusal
 from memory_plugin.items import Item, Kind, Refusal
 from memory_plugin.learning import notes
 from memory_plugin.learning.checks import circumstances
@@ -54,7 +53,7 @@ def draft_of(identity: PlatformIdentity, text: str, category: str | None) -> Dra
 
 def store(tx: Transaction, settings: Settings, agent: str, identity: PlatformIdentity, draft: Draft) -> Item:
     chat = chats.ensure(tx, agent, identity)
-    if why := refusal(settings, chat, chats.ensure_member(tx, chat.id, identity.person)):
+    if why := chats.refusal(settings, chat, chats.ensure_member(tx, chat.id, identity.person)):
         raise InputError(f"Nothing was stored: {_REFUSED[why]}.")
     now = moment(tx.now)
     details = {**draft.details, "arrival": tx.new_id()} if "circumstances" in draft.details else draft.details

@@ -96,9 +96,7 @@ async def extract(
     except SourcesChangedError:
         return 0, 0  # what is left of the batch is still pending
     if reply.notes and not drafts:
-        log.warning(
-            "None of the model's %d notes on a batch was borne out by its messages.", len(reply.notes)
-        )
+        log.info("None of the model's %d notes on a batch was borne out by its messages.", len(reply.notes))
     return len(batch.messages), created
 
 

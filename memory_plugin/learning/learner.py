@@ -82,7 +82,12 @@ class Learner:
         """The fields of `Stats` that learning knows."""
         totals = await self._store.db.read(spending.totals, self._agent)
         spent = {f"llm_{name}": totals[name] for name in ("calls", "tokens", "cost", "faults")}
-        return {**spent, "last_llm_fault": totals["last_fault"], "jobs": await self.job_stats()}
+        return {
+            **spent,
+            "llm_dropped_notes": totals["dropped"],
+            "last_llm_fault": totals["last_fault"],
+            "jobs": await self.job_stats(),
+        }
 
     async def estimate_held(self, chat_key: str | None = None) -> Estimate:
         return await estimate(self._store, self.model, self._agent, await self._moved(chat_key))

@@ -8,6 +8,7 @@ from memory_plugin.learning import claims
 from memory_plugin.storage import state, writing
 from tests.learning.model_server import Status, Truncated, echoing_answers, hang
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
+from tests.stores import embedded_only
 
 ECHO = echoing_answers()["notes"]
 
@@ -80,6 +81,14 @@ async def test_a_fault_shows_and_leaves_the_batch_pending(scene, caplog, fault):
     await assert_learnt_once(scene, numbered(3))
 
 
+async def test_notes_that_the_checks_drop_are_counted(scene):
+    await scene.say(ANN, *numbered(1))
+    scene.server.script.append({"notes": [{"quote": "I own a yacht", "note": "Ann owns a yacht"}]})
+    await scene.memory.learn()
+    stats = await scene.memory.stats()
+    assert (stats.pending, stats.llm_dropped_notes, await scene.stored()) == (0, 1, [])
+
+
 async def test_the_breaker_opens_after_three_failures_for_a_minute(scene):
     await scene.say(ANN, *numbered(3))
     scene.server.script += [Status(503)] * 3
@@ -137,6 +146,7 @@ async def test_a_restart_in_mid_batch(scene):
     await assert_learnt_once(scene, numbered(60))
 
 
+@embedded_only  # on PostgreSQL, leases go by the server's clock
 async def test_a_killed_process_holds_its_chat_only_until_its_lease_ends(scene):
     await scene.say(ANN, *numbered(12))
     await scene.memory.store.db.write(state.take_lease, "chat:1", "killed", claims.LEASE_SECONDS)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memory_plugin.identity import Place, dm_key
-from memory_plugin.intake.admission import refusal
 from memory_plugin.items import Chat, Item, Kind, Learning
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.settings import Settings
@@ -42,7 +41,7 @@ def own_view(tx: Transaction, settings: Settings, agent: str, person: str) -> li
     audience = reading.audience(tx, Reader(agent, dm_key(person), person))
     dm = audience.here
     if (
-        refusal(settings, dm, chats.member(tx, dm.id, person) or Member())
+        chats.refusal(settings, dm, chats.member(tx, dm.id, person) or Member())
         if dm
         else settings.consent == "opt_in"
     ):
