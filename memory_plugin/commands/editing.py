@@ -9,7 +9,6 @@ from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Refused, Request
 from memory_plugin.items import MAY_TRAVEL, Item, Kind, Status
 from memory_plugin.learning.by_hand import MAX_REMEMBERED
-from memory_plugin.learning.checks.sharing import may_share
 from memory_plugin.storage import personal
 from memory_plugin.storage.personal import Listing
 
@@ -118,8 +117,7 @@ def _is_about_them(request: Request, item: Item) -> bool:
 
 def _may_be_offered(request: Request, item: Item) -> bool:
     is_dm_fact = item.kind is Kind.FACT and not request.who.is_group and item.home == request.who.chat
-    is_current = item.status is Status.VISIBLE and not item.superseded_at
-    return is_dm_fact and is_current and may_share(item.text, request.who.name)
+    return is_dm_fact and item.status is Status.VISIBLE and not item.superseded_at
 
 
 async def _check_may_remember(request: Request, text: str) -> None:
