@@ -79,7 +79,8 @@ class Shape(NamedTuple):
         if self.shareable:
             parts += items.c.shareable == true(), items.c.superseded_at.is_(None)
         if self.since:
-            parts.append(items.c.since >= bind("g_since"))
+            # The second follows from the first, and has an index.
+            parts += items.c.since >= bind("g_since"), items.c.at >= bind("g_since")
         return and_(*parts)
 
     def index_hint(self) -> list[ColumnElement[bool]]:

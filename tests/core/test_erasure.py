@@ -10,6 +10,7 @@ from memory_plugin.intake.events import GRACE_AFTER_REMOVAL
 from memory_plugin.items import Refusal
 from memory_plugin.storage import chats, deriving
 from tests.core.people import ago, ann, ann_dm, ann_elsewhere, bob, files_holding, fill, found, shown
+from tests.stores import embedded_only
 
 
 async def derive(memory, text, cites, **fields):
@@ -138,6 +139,7 @@ async def test_expiry_retention_and_removal_erase_by_the_clock(settings):
         ] * 4
 
 
+@embedded_only
 async def test_compacting_keeps_what_is_left(settings):
     async with Memory(settings, background=False) as memory:
         await memory.record(ann, "The meetup is in Lisbon")
@@ -145,10 +147,7 @@ async def test_compacting_keeps_what_is_left(settings):
         await memory.forget(bob)
         before = sum(path.stat().st_size for path in settings.data_dir.iterdir())
         await memory.store.compact()
-        assert (
-            settings.database_url
-            or sum(path.stat().st_size for path in settings.data_dir.iterdir()) < before / 2
-        )
+        assert sum(path.stat().st_size for path in settings.data_dir.iterdir()) < before / 2
         assert await found(memory, ann, "meetup") == ["The meetup is in Lisbon"]
 
 
