@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any, TypeVar
 
 from memory_plugin import metrics
-from memory_plugin.errors import MemoryPluginError
+from memory_plugin.errors import MemoryPluginError, SettingsError
 from memory_plugin.learning.replies import Reply
 from memory_plugin.settings import Settings
 from memory_plugin.storage import lazy_litellm, spending
@@ -75,9 +75,9 @@ class LanguageModel:
             raise ModelUnavailable("No language model is set. Set llm_model (MEMORY_LLM_MODEL).")
         if not self.is_ready:
             raise ModelUnavailable("The model keeps failing, so it is left alone for a minute.")
-        prompt = await asyncio.to_thread(self.prompt, reply_type.task)
-        messages = [{"role": "system", "content": prompt}, {"role": "user", "content": text}]
         try:
+            prompt = await asyncio.to_thread(self.prompt, reply_type.task)
+            messages = [{"role": "system", "content": prompt}, {"role": "user", "content": text}]
             choice = await self._complete(reply_type, messages)
         except ModelUnavailable:
             raise
@@ -94,22 +94,25 @@ class LanguageModel:
     def prompt(self, task: str) -> str:
         """The owner's file of that name, or ours."""
         folder, name = self._settings.prompts_dir, f"{task}.txt"
-        file = (
-            folder / name if folder and (folder / name).is_file() else files(__package__) / "prompts" / name
-        )
-        try:
-            return file.read_text(encoding="utf-8-sig")
-        except UnicodeError:
-            raise ModelUnavailable(f"The prompt {file} cannot be read: save it as UTF-8.") from None
+        theirs = (file for file in (folder.iterdir() if folder else ()) if file.name.lower() == name)
+        file = next(theirs, files("memory_plugin.learning") / "prompts" / name)
+        with suppress(OSError, UnicodeError):
+            if (text := file.read_text(encoding="utf-8-sig").strip()) and "\0" not in text:
+                return text
+        raise SettingsError(f"The prompt {file} is empty or cannot be read: save it as UTF-8 text.")
 
     async def price(self, tokens_in: int, tokens_out: int) -> float | None:
-        """In US dollars, by the price list that ships with litellm. None for a model that is not on it."""
-        litellm = await asyncio.to_thread(lazy_litellm.load)
-        with suppress(Exception):  # litellm raises a bare Exception for an unknown model
-            model = self._settings.llm_model
-            costs = await asyncio.to_thread(litellm.cost_per_token, model, tokens_in, tokens_out)
-            return float(sum(costs))
-        return None
+        """In US dollars, or None for a model that is not on the price list that ships with litellm.
+
+        litellm's own cost functions ask the network about some models that are not.
+        """
+        listed, model = (await asyncio.to_thread(lazy_litellm.load)).model_cost, str(self._settings.llm_model)
+        if not (prices := listed.get(model) or listed.get(model.partition("/")[2])):
+            return None
+        return float(
+            tokens_in * prices.get("input_cost_per_token", 0)
+            + tokens_out * prices.get("output_cost_per_token", 0)
+        )
 
     async def _complete(self, reply_type: type[Reply], messages: list[dict[str, str]]) -> Any:
         if not self._takes_schemas:
@@ -179,6 +182,8 @@ def _status(error: Exception) -> int | None:
 
 def _fault_of(error: Exception) -> ModelFault:
     """In our own words: providers quote the prompt, and sometimes the key, in theirs."""
+    if isinstance(error, SettingsError):
+        return ModelFault(str(error))
     if isinstance(error, TimeoutError) or _status(error) == 408:
         return ModelFault("The model did not answer within llm_timeout.", input_may_be_at_fault=True)
     advice = _ADVICE.get(_status(error) or 0, "check that it is up and can be reached")

@@ -210,7 +210,12 @@ async def test_an_owner_replaces_a_prompt(scene, tmp_path_factory):
     await scene.restart(prompts_dir=folder, llm_api_key=None)
     await scene.say(ANN, *numbered(1))
     await scene.memory.learn()
-    assert scene.server.calls[0].body["messages"][0]["content"] == "Only {recipes}.\n"
+    assert scene.server.calls[0].body["messages"][0]["content"] == "Only {recipes}."
+
+    (folder / "notes.txt").write_text("Only recipes.", encoding="utf-16")
+    await scene.say(ANN, *numbered(1, start=1))
+    await scene.memory.learn()
+    assert "save it as UTF-8" in (await scene.memory.stats()).last_llm_fault
 
 
 async def test_held_history_reaches_no_model_until_it_is_released(scene):
