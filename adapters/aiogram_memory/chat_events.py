@@ -56,7 +56,7 @@ class ChatEvents:
         if venue_of_chat(change.chat) is Venue.GROUP and _is_about(bot, change) and _arrives(change):
             adder = change.from_user
             incoming = Incoming(speaker_in(change.chat, adder), language=adder.language_code)
-            platform = TelegramPlatform(bot, change.chat, adder, bot_username=(await bot.me()).username)
+            platform = TelegramPlatform(bot, change.chat, adder)
             await (await self._accounts.of(bot)).commands.greet(incoming, platform)
 
 

@@ -1,17 +1,15 @@
 """Answers `/memory`, `/unblock`, `/privacy` and their buttons, ahead of the bot's own handlers."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from aiogram import Bot
 from aiogram.dispatcher.event.handler import FilterObject
 from aiogram.exceptions import TelegramAPIError
 from aiogram.types import CallbackQuery, TelegramObject
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.background import PATIENCE_SECONDS, logging_faults
+from aiogram_memory.background import logging_faults
 from aiogram_memory.turn import TURN_KEY, Handler, Turn
 
 _TOAST_LIMIT = 200
@@ -45,14 +43,16 @@ class CommandMiddleware:
         if not recognizer.claims(turn.incoming(addressee or None)):
             return False
         # Only now is it worth asking Telegram for the bot's name.
-        return not addressee or recognizer.claims(turn.incoming(await _username_of(turn.bot)))
+        return not addressee or recognizer.claims(
+            turn.incoming(await self._accounts.look_up_username(turn.bot))
+        )
 
     async def _allows(self, event: TelegramObject, data: dict[str, Any]) -> bool:
         return self._access is None or bool(await self._access.call(event, **data))
 
     async def _answer(self, turn: Turn) -> None:
         commands = (await self._accounts.of(turn.bot)).commands
-        username = await _username_of(turn.bot)
+        username = await self._accounts.look_up_username(turn.bot)
         incoming, platform = turn.incoming(username), turn.platform(username)
         if not isinstance(press := turn.event, CallbackQuery):
             await commands.run(incoming, platform)
@@ -60,10 +60,3 @@ class CommandMiddleware:
         toast = await commands.press(incoming, press.data or "", platform)
         with suppress(TelegramAPIError):  # the press may be too old to answer by now
             await turn.bot.answer_callback_query(press.id, toast and toast[:_TOAST_LIMIT])
-
-
-async def _username_of(bot: Bot) -> str | None:
-    with logging_faults("Looking up the bot's username"):
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            return (await bot.me()).username
-    return None

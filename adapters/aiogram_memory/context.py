@@ -1,6 +1,8 @@
 """The inner middleware: recalls for the handlers that ask, and tells memory how they fared."""
 
+import re
 from collections.abc import Set
+from dataclasses import replace
 from typing import Any
 
 from aiogram.dispatcher.event.bases import CancelHandler, SkipHandler
@@ -17,6 +19,8 @@ from memory_plugin import MemoryContext, Quote
 from memory_plugin.shield import survive
 
 CONTEXT_KEY = "memory_context"
+
+_LEADING_COMMAND = re.compile(r"^/\w+(@\w+)?\s")
 
 
 class ContextMiddleware:
@@ -68,7 +72,9 @@ class ContextMiddleware:
         if message := turn.message:
             about = {"quoted": _quote_in(message), "involved_users": _people_in(message)}
             options = {"message_id": turn.message_id, **about, **options}
-        return await account.memory.context_or_empty(identity, query, **options)
+        subject = _without_address(query, self._accounts.usernames.get(turn.bot.id))
+        context = await account.memory.context_or_empty(identity, subject, **options)
+        return context if subject == query else replace(context, query=query)
 
     def _report(self, turn: Turn, context: MemoryContext, *, success: bool) -> None:
         async def report() -> None:
@@ -88,6 +94,14 @@ def _query_of(event: TelegramObject) -> str:
             (button.text for button in buttons if button.callback_data == event.data), event.data or ""
         )
     return str(getattr(event, "query", ""))
+
+
+def _without_address(text: str, bot_username: str | None) -> str:
+    """Left in, `@the_bot` or `/ask` makes every question to the bot look like every other."""
+    subject = _LEADING_COMMAND.sub("", text)
+    if bot_username:
+        subject = re.sub(rf"@{re.escape(bot_username)}\b[,:]?", "", subject, flags=re.IGNORECASE)
+    return subject.strip() or text
 
 
 def _quote_in(message: Message) -> Quote | None:

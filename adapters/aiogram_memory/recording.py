@@ -88,6 +88,8 @@ class RecordingMiddleware:
             start("Greeting a group", self._chat_events.greet(turn.bot, turn.event))
         if not turn.is_everyday or not (turn.receipt or turn.context is not None):
             return
+        if turn.identity.is_group and turn.bot.id not in self._accounts.usernames:
+            start("Looking up the bot's username", self._accounts.look_up_username(turn.bot))
         start("Giving a notice", self._notices.give(turn))
         if turn.message and turn.receipt and turn.receipt.stored and not turn.is_edit:
             self._timers.cover(turn.bot, turn.message)

@@ -199,3 +199,16 @@ async def test_what_the_bot_deletes_or_sends_off_the_record_is_not_kept(host):
     await host.ann.say("/login hunter2")
 
     assert await host.texts() == ["Hello"]
+
+
+@pytest.mark.parametrize("address", ["@Memory_Bot,", "/ask", "/ask@memory_bot"])
+async def test_how_the_bot_is_addressed_plays_no_part_in_recall(host, address):
+    await host.ann.say(f"{address} the trains leave hourly", host.club)
+    await host.memory.flush()
+    question = f"{address} who is allergic to peanuts?"
+
+    await host.ask(host.bob, question, host.club)
+
+    assert host.contexts[-1].recalled_ids == ()
+    assert host.contexts[-1].as_messages()[-1]["content"] == question
+    assert question not in host.contexts[-1].formatted

@@ -4,14 +4,19 @@ import json
 import time
 from collections.abc import Callable
 
-from aiogram.types import AcceptedGiftTypes
-
 from aiogram_memory.testing.markup import parse_html
 from aiogram_memory.testing.world import Json, Room, World, bad_request
 
 _TEXT_LIMITS = {"text": 4096, "caption": 1024}
 _ALERT_LIMIT = 200
 _BUTTON_DATA_BYTES = 64
+_GIFT_TYPES = (
+    "unlimited_gifts",
+    "limited_gifts",
+    "unique_gifts",
+    "premium_subscription",
+    "gifts_from_channels",
+)
 
 
 def get_me(world: World, _: Json) -> Json:
@@ -24,7 +29,7 @@ def get_chat(world: World, params: Json) -> Json:
         **room.chat,
         "accent_color_id": 0,
         "max_reaction_count": 11,
-        "accepted_gift_types": dict.fromkeys(AcceptedGiftTypes.model_fields, False),
+        "accepted_gift_types": dict.fromkeys(_GIFT_TYPES, False),
         "message_auto_delete_time": room.auto_delete_seconds,
     }
 
