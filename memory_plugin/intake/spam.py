@@ -76,6 +76,10 @@ class MeaningCheck:
         if suspects and (found := await self._store.db.read(_find_paraphrases, suspects)):
             await self._store.db.write(_count_paraphrases, found)
 
+    def clear(self) -> None:
+        """After an erasure, so that no vector of an erased message stays behind."""
+        self._latest.clear()
+
     def _compare(self, item: Item, vector: Vector) -> dict[int, float]:
         """The cosines to the author's latest messages, if any of them is high."""
         speaker, at = (item.chat_id, item.author), item.at.timestamp()

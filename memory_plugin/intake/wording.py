@@ -25,7 +25,8 @@ _SALES_WORD = re.compile(
 _QUESTION_END = re.compile(r"[?？؟][\W\d]{0,8}$")
 _QUESTION_START = re.compile(
     r"¿|(?:how|what|where|when|why|which|who|is|are|does|do|did|can|could|any(?:one|body)"
-    r"|cómo|qué|dónde|cuándo|cuál|quién|alguien|как|что|где|когда|почему|кто|подскажите)\b"
+    r"|cómo|qué|dónde|cuándo|cuál|quién|alguien|как|что|где|когда|почему|кто|подскажите"
+    r"|tell|give|show|write|try|continue|another|one more|dime|dame|cuéntame|otr[oa]|расскажи|дай|покажи|ещ[её])\b"
 )
 _PLEA = re.compile(
     r"[?？؟]|\b(?:i|im|my|me|help|how|any(?:one|body)|need|problem|error|cannot|can'?t|not"
@@ -83,6 +84,7 @@ class Wording:
 
     @property
     def is_question(self) -> bool:
+        """Requests count too: "give me another one" is asked again for a new answer."""
         if _QUESTION_END.search(self._lowered):
             return True
         return bool(_QUESTION_START.match(_ADDRESSEE.sub("", self._lowered))) and not self.is_advert
