@@ -12,11 +12,18 @@ from datetime import timedelta
 from math import nan
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 from benchmarks.data import Chat, Message, load_chats, load_messages
 from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory
 from benchmarks.timing import print_table
+from memory_plugin import MemoryContext
+from memory_plugin.recall.weights import WEIGHTS
 from memory_plugin.storage.working_memory import WORKING_SIZE
+
+
+def holds_all(context: MemoryContext, strings: tuple[str, ...]) -> bool:
+    return all(each.casefold() in context.formatted.casefold() for each in strings)
 
 
 async def measure(label: str, chats: list[Chat]) -> list[tuple[object, ...]]:
@@ -31,10 +38,10 @@ async def measure(label: str, chats: list[Chat]) -> list[tuple[object, ...]]:
                 "evidence in the default context": evidence_recall(question, shown, k=1000),
             }
             if question.strings:
-                text = context.formatted.casefold()
-                scores["all strings in the default context"] = all(
-                    s.casefold() in text for s in question.strings
-                )
+                scores["all strings in the default context"] = holds_all(context, question.strings)
+                with patch.dict(WEIGHTS, {"words": 1, "meaning": 1}, clear=True):
+                    plain = await memory.context(asker, question.text)
+                scores["the same, ranked by words and meaning only"] = holds_all(plain, question.strings)
             for name, score in scores.items():
                 results.setdefault(name, []).append((score, held_out))
     return [

@@ -1,12 +1,15 @@
-"""How a reply went, credited to the items that it used. Each function is one write transaction."""
+"""How a reply went, credited to the items that it used."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from memory_plugin.errors import InputError
 from memory_plugin.items import SPOKEN, Item, Kind
 from memory_plugin.privacy import Reader
+from memory_plugin.settings import Settings
 from memory_plugin.storage import chats, reading, votes
+from memory_plugin.storage.chats import Member
 from memory_plugin.storage.reading import Audience
 from memory_plugin.storage.schema import items
 from memory_plugin.storage.session import Transaction
@@ -19,31 +22,45 @@ _SHORTCODES = {"+1": "👍", "thumbsup": "👍", "heart": "❤", "fire": "🔥",
 _SHORTCODE = re.compile(r":([\w+-]+):")
 
 
-def react(tx: Transaction, reader: Reader, message_id: str, emojis: Sequence[str]) -> int:
-    signs = _SHORTCODE.sub(lambda code: _SHORTCODES.get(code[1], ""), "".join(emojis))
-    mood = bool(_PLEASED.intersection(signs)) - bool(_DISPLEASED.intersection(signs))
-    audience = reading.audience(tx, reader)
-    value = {1: WENT_WELL, 0: 0, -1: WENT_BADLY}[mood]
-    return _vote(tx, reader, audience, _used_by(tx, audience, message_id), "reaction", value)
+@dataclass(frozen=True)
+class Voter:
+    """One person in one chat. Each method is a write transaction, and returns how many items it moved."""
 
+    settings: Settings
+    reader: Reader
 
-def report(tx: Transaction, reader: Reader, item_ids: Sequence[int], success: bool) -> int:
-    audience = reading.audience(tx, reader)
-    used = reading.by_ids(tx, audience.grants, item_ids)
-    return _vote(tx, reader, audience, used, "outcome", WENT_WELL if success else WENT_BADLY)
+    def react(self, tx: Transaction, message_id: str, emojis: Sequence[str]) -> int:
+        signs = _SHORTCODE.sub(lambda code: _SHORTCODES.get(code[1], ""), "".join(emojis))
+        mood = bool(_PLEASED.intersection(signs)) - bool(_DISPLEASED.intersection(signs))
+        audience = reading.audience(tx, self.reader)
+        value = {1: WENT_WELL, 0: 0, -1: WENT_BADLY}[mood]
+        return self._vote(tx, audience, _used_by(tx, audience, message_id), "reaction", value)
 
+    def report(self, tx: Transaction, item_ids: Sequence[int], success: bool) -> int:
+        audience = reading.audience(tx, self.reader)
+        used = reading.by_ids(tx, audience.grants, item_ids)
+        return self._vote(tx, audience, used, "outcome", WENT_WELL if success else WENT_BADLY)
 
-def rate(tx: Transaction, reader: Reader, rating: int, message_id: str | None, item_id: int | None) -> int:
-    if isinstance(rating, bool) or rating not in RATINGS:
-        raise InputError("rating must be a whole number from 1 to 5")
-    audience = reading.audience(tx, reader)
-    if message_id is not None and item_id is None:
-        rated = _used_by(tx, audience, message_id)
-    elif message_id is not None or item_id is None:
-        raise InputError("a rating needs either the message_id of a bot's reply or an item_id")
-    elif not (rated := reading.by_ids(tx, audience.grants, [item_id])):
-        raise InputError("there is no item with this item_id that this person may see in this chat")
-    return _vote(tx, reader, audience, rated, "rating", RATINGS[rating])
+    def rate(self, tx: Transaction, rating: int, message_id: str | None, item_id: int | None) -> int:
+        if isinstance(rating, bool) or rating not in RATINGS:
+            raise InputError("rating must be a whole number from 1 to 5")
+        audience = reading.audience(tx, self.reader)
+        if message_id is not None and item_id is None:
+            rated = _used_by(tx, audience, message_id)
+        elif message_id is not None or item_id is None:
+            raise InputError("a rating needs either the message_id of a bot's reply or an item_id")
+        elif not (rated := reading.by_ids(tx, audience.grants, [item_id])):
+            raise InputError("there is no item with this item_id that this person may see in this chat")
+        return self._vote(tx, audience, rated, "rating", RATINGS[rating])
+
+    def _vote(self, tx: Transaction, audience: Audience, rated: list[Item], way: str, value: float) -> int:
+        """A vote is a record of the person, so it needs the same leave as a message of theirs."""
+        here, person = audience.here, self.reader.person
+        if not rated or person is None:
+            return 0
+        if here and chats.refusal(self.settings, here, chats.member(tx, here.id, person) or Member()):
+            return 0
+        return votes.cast(tx, rated, person, way, value)
 
 
 def judged_by_outcome(shown: Sequence[Item], recalled_ids: Sequence[int]) -> list[int]:
@@ -62,14 +79,3 @@ def _used_by(tx: Transaction, audience: Audience, message_id: str) -> list[Item]
     replies = reading.find(tx, audience.grants, *is_the_reply)
     recalled = [each for reply in replies for each in reply.details.get("recalled", ())]
     return reading.by_ids(tx, audience.grants, recalled)
-
-
-def _vote(
-    tx: Transaction, reader: Reader, audience: Audience, rated: list[Item], way: str, value: float
-) -> int:
-    if not rated or reader.person is None:
-        return 0
-    member = audience.here and chats.member(tx, audience.here.id, reader.person)
-    if member and member.consent is not None and not member.consent:  # a vote is a record of them
-        return 0
-    return votes.cast(tx, rated, reader.person, way, value)

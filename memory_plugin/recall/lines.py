@@ -41,7 +41,7 @@ def excerpt(text: str, length: int, query: str = "") -> str:
     if len(text) <= length:
         return text
     lower = text.lower()
-    stems = {word[:5] for word in _WORD.findall(query.lower())}
+    stems = dict.fromkeys(word[:5] for word in _WORD.findall(query.lower()))
     found = sorted((at, 1 / lower.count(stem)) for stem in list(stems)[:24] if (at := lower.find(stem)) >= 0)
     starts = [0, *(min(max(at - length // 4, 0), len(text) - length + 1) for at, _ in found)]
     start = max(starts, key=lambda start: sum(worth for at, worth in found if 0 <= at - start < length * 0.8))

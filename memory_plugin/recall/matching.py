@@ -8,7 +8,7 @@ from memory_plugin.recall.timeline import Floats, Mask, Timeline
 from memory_plugin.storage.pool import Pool
 from memory_plugin.storage.shelf import label_code
 
-_MOST_WORDS = 48
+_WORDS_AT_EACH_END = 24
 _SMALL_CHAT = 20  # added to a chat's size, so that a word can be rare among three messages
 _MENTIONS_PER_MESSAGE = 3  # a name said much more often than its bearer speaks is an ordinary word
 
@@ -17,7 +17,8 @@ class Matches:
     """Each array has a line for each of the query's words, or a column for each place, or both."""
 
     def __init__(self, pool: Pool, line: Timeline, query: Query) -> None:
-        words = query.words[:_MOST_WORDS]
+        # A long message tends to say what it wants at its start or at its end.
+        words = query.words[:_WORDS_AT_EACH_END] + query.words[_WORDS_AT_EACH_END:][-_WORDS_AT_EACH_END:]
         word_at = np.zeros(len(pool.terms), np.int8)
         for number, word in enumerate(words, 1):
             for term in word:

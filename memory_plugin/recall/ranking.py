@@ -1,7 +1,7 @@
 """From signals to hits: score, leave out the irrelevant, keep the clear matches, drop repeats."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -62,7 +62,6 @@ class Ranking:
     def _bring_linked(self) -> None:
         """A reply may come long after its question, and a topic's memories months apart."""
         pool, line = self.pool, self._line
-        topics = [] if line.spoken[-1] else np.flatnonzero(of_kind(pool.kinds, Kind.TOPIC)).tolist()
         for place in self._order[:_LEADERS].tolist():
             row = line.rows[place]
             if line.spoken[place]:
@@ -71,16 +70,18 @@ class Ranking:
                     "reply_link",
                 )
             else:
-                members = (pool.item(topic).details.get("members", ()) for topic in topics)
-                related = [
-                    ids
-                    for topic, ids in zip(topics, members, strict=True)
-                    if topic == row or pool.ids[row] in ids
-                ]
-                linked, why = np.isin(pool.ids, [each for ids in related for each in ids]), "topic"
+                item_id = int(pool.ids[row])
+                related = [each for ids in self._topics if item_id in ids for each in ids]
+                linked, why = np.isin(pool.ids, related), "topic"
             for other in line.places[linked][-_LEADERS:].tolist():
                 if other >= 0:
                     self._lift(other, self._scores[place] - _LINK_COST, why)
+
+    @cached_property
+    def _topics(self) -> list[list[int]]:
+        """Each topic's own id, and those of its memories."""
+        rows = np.flatnonzero(of_kind(self.pool.kinds, Kind.TOPIC)).tolist()
+        return [[topic.id, *topic.details.get("members", ())] for topic in map(self.pool.item, rows)]
 
     def _keep_clear_matches(self) -> None:
         """Many middling matches of one kind must not bury the one good match of the other."""

@@ -54,8 +54,9 @@ class Recaller:
         reader, platform = self._reader(identity), person_key(identity.platform, "")
         mentions = involved_users[:_MOST_INVOLVED]
         known = [identity.person, *people.resolve({}, platform, mentions)]
-        pool = await self._store.library.gather(reader, query, known)
-        standing, asked = Standing(pool, identity), Query.read(query, reader.person, pool.now)
+        asked = Query.read(query, reader.person, self._store.clock())
+        pool = await self._store.library.gather(reader, query, known, asked.periods)
+        standing = Standing(pool, identity)
         current = standing.current_id(query, None if message_id is None else str(message_id))
         recent = standing.recent(recent_limit, besides=current)
 
@@ -67,7 +68,7 @@ class Recaller:
 
         names = {person: name or username for person, (name, username) in pool.names.items()}
         names[identity.person] = identity.name or names.get(identity.person)
-        composer = Composer(Labels(names, pool.audience, pool.now), reader, query, budget)
+        composer = Composer(Labels(names, pool.audience, pool.now), reader, asked.text, budget)
         composer.add_persona(self._persona)
         if standing.has_learnt:
             composer.add_standing(standing, people.resolve(pool.names, platform, mentions))
@@ -89,12 +90,12 @@ class Recaller:
 
     async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> int:
         key = checked_id(message_id, "message_id")
-        return await self._store.db.write(feedback.react, self._reader(identity), key, emojis)
+        return await self._store.db.write(self._voter(identity).react, key, emojis)
 
     async def report(self, identity: PlatformIdentity, context: MemoryContext, *, success: bool) -> int:
         if not (item_ids := feedback.judged_by_outcome(context.items, context.recalled_ids)):
             return 0
-        return await self._store.db.write(feedback.report, self._reader(identity), item_ids, success)
+        return await self._store.db.write(self._voter(identity).report, item_ids, success)
 
     async def rate(
         self,
@@ -105,7 +106,7 @@ class Recaller:
         item_id: int | None = None,
     ) -> int:
         key = None if message_id is None else checked_id(message_id, "message_id")
-        return await self._store.db.write(feedback.rate, self._reader(identity), rating, key, item_id)
+        return await self._store.db.write(self._voter(identity).rate, rating, key, item_id)
 
     async def signals(self, pool: Pool, query: Query, leave_out_id: int | None = None) -> Signals | None:
         """None where there is nothing to rank."""
@@ -118,6 +119,9 @@ class Recaller:
     def _reader(self, identity: PlatformIdentity) -> Reader:
         return self._store.reader(self._agent, identity)
 
+    def _voter(self, identity: PlatformIdentity) -> feedback.Voter:
+        return feedback.Voter(self._store.settings, self._reader(identity))
+
     async def _planned(self, query: str) -> list[str]:
         return await planner.sub_queries(self._plan, query) if self._plan and query.strip() else []
 
@@ -126,8 +130,9 @@ class Recaller:
     ) -> list[Ranking]:
         rankings = []
         for query in queries:
-            pool = await self._store.library.gather(reader, query)
-            if signals := await self.signals(pool, Query.read(query, reader.person, pool.now), leave_out_id):
+            asked = Query.read(query, reader.person, self._store.clock())
+            pool = await self._store.library.gather(reader, query, periods=asked.periods)
+            if signals := await self.signals(pool, asked, leave_out_id):
                 rankings.append(Ranking(signals))
         return rankings
 

@@ -19,7 +19,7 @@ from memory_plugin.storage.words import ASKS, HAS_NUMBER, TELLS_TIME
 
 _USUAL_SIMILARITY, _USUAL_SPREAD, _USUAL_WEIGHT = 0.1, 0.1, 8  # assumed until a chat's own messages tell
 _VOICE_SAMPLE = 48
-_RECENT_MESSAGES = 50
+_RECENT, _LATEST_MESSAGES = 90 * DAY, 50
 
 
 class Signals:
@@ -133,9 +133,11 @@ class Signals:
             self.values["date_and_tells_when"] = self.values["date"] * (self._traits & TELLS_TIME != 0)
         if query.asks_when:
             self.values["tells_when"] = self._traits & TELLS_TIME != 0
-        newer = np.empty(line.size)
-        newer[line.times.argsort(kind="stable")] = np.arange(line.size - 1, -1, -1)
-        self.values["latest" if query.asks_now else "recent"] = np.exp(newer / -_RECENT_MESSAGES)
+        self.values["recent"] = np.exp((line.times - line.times.max()) / _RECENT)
+        if query.asks_now:
+            newer = np.empty(line.size)
+            newer[line.times.argsort(kind="stable")] = np.arange(line.size - 1, -1, -1)
+            self.values["latest"] = np.exp(newer / -_LATEST_MESSAGES)
 
     def _by_conversation(self, match: Floats) -> None:
         line, asks = self.line, self._traits & ASKS != 0

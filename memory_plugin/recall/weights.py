@@ -21,7 +21,6 @@ FITTED = {
     "date": 4.0,
     "date_and_tells_when": 1.11,
     "tells_when": 1.87,
-    "recent": 0.01,
     "latest": 4.39,
     "question": -0.48,
     "answer": 0.84,
@@ -34,6 +33,7 @@ FITTED = {
 # No labelled set has these, so they are set by judgement.
 CHOSEN = {
     "own": 1.7,  # as much as naming the speaker
+    "recent": 0.3,  # enough to put the newer of two like statements first
     "usefulness": 3.0,
     "bot_reply": -1.5,  # it repeats what someone said, or guesses
     "learnt": 1.5,  # makes up for having no conversation around it

@@ -78,11 +78,11 @@ async def test_a_name_that_is_an_ordinary_word_is_still_searched_for(memory):
 
 @pytest.mark.parametrize("later_messages", [0, WORKING_SIZE + 20])
 async def test_a_date_picks_among_like_messages(memory, later_messages):
-    for days in range(100, 20, -2):
+    for days in range(200, 20, -2):
         await say(memory, ann, f"We cooked recipe number {days}", days=days)
     await fill(memory, bob, later_messages)
-    query = f"what did we cook on {ago(days=90):%d %B %Y}?"
-    assert (await found(memory, bob, query))[0] == "We cooked recipe number 90"
+    query = f"what did we cook on {ago(days=180):%d %B %Y}?"
+    assert (await found(memory, bob, query))[0] == "We cooked recipe number 180"
 
 
 async def test_repeats_collapse_to_the_newest_and_different_statements_do_not(memory):
