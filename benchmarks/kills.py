@@ -33,9 +33,11 @@ async def run(folder, texts, kills, rng):
                 new = settings.model_copy(update={"data_dir": folder / f"new{life}"})
                 store, its_ledger, delay = new, Ledger(folder / f"ledger{life}"), 0
             else:
-                store, its_ledger, delay = settings, ledger, rng.uniform(0, 1.5)
+                store, its_ledger, delay = settings, ledger, rng.uniform(0, 1)
             bot = Bot(store, its_ledger, texts, life, ahead=life * _LIFETIME)
-            await asyncio.sleep(delay)
+            if delay:
+                await bot.until_doing("recording", patience=30)
+                await asyncio.sleep(delay)
             await bot.until_doing(work, patience=3)
             await asyncio.sleep(rng.expovariate(1 / 0.04))
             met.update(bot.kill())

@@ -3,9 +3,21 @@
 import random
 
 from benchmarks import kills, two_processes
+from benchmarks.crashing import audit
+from benchmarks.crashing.bot import record
+from benchmarks.crashing.ledger import Ledger
 from tests.stores import embedded_only, needs_servers
 
 TEXTS = [f"I {verb} {thing}" for verb in ("audit", "teach", "write") for thing in ("Rust", "Solidity", "Go")]
+
+
+async def test_the_audit_sees_a_broken_promise(memory, tmp_path):
+    ledger = Ledger(tmp_path / "ledger")
+    await record(memory, ledger, TEXTS, range(3))
+    ledger.note("acknowledged", 3)
+    ledger.note("erased", 0)
+    faults = await audit.after_kill(memory.settings, ledger)
+    assert (faults["acknowledged, but lost"], faults["erased, but back"]) == (1, 1)
 
 
 @embedded_only
