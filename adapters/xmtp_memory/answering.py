@@ -67,6 +67,7 @@ class Answering:
 
     async def greet(self, group: Group) -> None:
         if native.is_active(group) and not native.is_denied(group):
+            await self._roster.note(group)
             adder = person_in(group, native.handle(group).added_by_inbox_id())
             platform = XmtpPlatform(group, adder.user_id, self._roster)
             await (await self._account.commands()).greet(Incoming(adder), platform)

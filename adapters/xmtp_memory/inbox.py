@@ -73,7 +73,8 @@ class Inbox:
     async def _catch_up_on(self, chat: Conversation, answer_from: datetime) -> None:
         bookmark = await self._bookmarks.of(chat)
         if await native.newest_ns(chat) > bookmark.newest_ns:
-            await native.sync(chat)
+            for each in (chat, *await native.twins(chat)):
+                await native.sync(each)
         looks_again = True
         while looks_again:  # sending an answer fetches messages, which the stream then skips
             looks_again = False

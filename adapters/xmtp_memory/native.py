@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from xmtp import Client, Conversation, DecodedMessage
+from xmtp import Client, Conversation, DecodedMessage, Dm
 from xmtp_bindings import xmtpv3 as ffi
 
 _PAGE = 200
@@ -70,6 +70,11 @@ async def newest_ns(chat: Conversation) -> int:
     return found[0].sent_at_ns if found else 0
 
 
+async def oldest_ns(chat: Conversation) -> int:
+    found = await _query(chat, limit=1)
+    return found[0].sent_at_ns if found else 0
+
+
 def untyped_history(chat: Conversation, after_ns: int) -> AsyncIterator[Stored]:
     """Deletions, and whatever else the native filter has no type for."""
     return history(chat, after_ns, exclude_content_types=_KNOWN_TYPES)
@@ -108,6 +113,12 @@ async def sync(chat: Conversation) -> None:
             return
         before = reached
         await handle(chat).sync()
+
+
+async def twins(chat: Conversation) -> list[Dm]:
+    """The other DMs with the same peer. Their messages are listed as this one's, but synced apart."""
+    found = await handle(chat).find_duplicate_dms() if isinstance(chat, Dm) else []
+    return [Dm(chat._client, each) for each in found]
 
 
 async def epoch(chat: Conversation) -> int:

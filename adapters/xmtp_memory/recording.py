@@ -48,6 +48,8 @@ class Recorder:
                 await self._erase(target)
 
     async def _record(self, turn: Turn, stored: Stored) -> None:
+        if isinstance(turn.chat, Group):
+            await self._roster.note_arrival(turn.chat)
         turn.receipt = await (await self._account.memory()).record(
             turn.identity,
             turn.text,
@@ -72,8 +74,6 @@ class Recorder:
         if not isinstance(turn.chat, Group):
             return
         await self._roster.note(turn.chat)
-        events, update = (await self._account.memory()).events, turn.message.content
-        if self._account.inbox_id in {each.inbox_id for each in update.removed_inboxes + update.left_inboxes}:
-            await events.bot_removed(turn.identity)
-        elif self._account.inbox_id in {each.inbox_id for each in update.added_inboxes}:
-            await events.bot_added(turn.identity)
+        gone = turn.message.content.removed_inboxes + turn.message.content.left_inboxes
+        if self._account.inbox_id in {each.inbox_id for each in gone} and not native.is_active(turn.chat):
+            await (await self._account.memory()).events.bot_removed(turn.identity)

@@ -91,8 +91,6 @@ class _Events:
             await self._inbox.catch_up(was_only_disconnected=self._has_started)
         except BaseException:
             self._agent._running = False  # or the next start() would return without starting
-            if not self._has_started:
-                await self._stop()
             raise
         self._has_started = True
 

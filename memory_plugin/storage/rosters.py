@@ -1,19 +1,23 @@
 """Who is in a group, as far as its platform has told."""
 
-from sqlalchemy import or_, select
+from typing import NamedTuple
+
+from sqlalchemy import select
 
 from memory_plugin.storage import chats
 from memory_plugin.storage.schema import members
 from memory_plugin.storage.session import Transaction
 
 
-def present(tx: Transaction, agent: str, chat_key: str) -> dict[str, float]:
-    """When each person joined who has not left since."""
+class Stay(NamedTuple):
+    joined_at: float = 0.0
+    goes_on: bool = False
+
+
+def latest_stays(tx: Transaction, agent: str, chat_key: str) -> dict[str, Stay]:
+    """Of each person whose join is known."""
     if (chat := chats.find(tx, agent, chat_key)) is None:
         return {}
-    stayed = (
-        members.c.joined_at > 0,
-        or_(members.c.left_at.is_(None), members.c.left_at <= members.c.joined_at),
-    )
-    joins = select(members.c.person, members.c.joined_at).where(members.c.chat_id == chat.id, *stayed)
-    return {row.person: row.joined_at for row in tx.execute(joins)}
+    chosen = select(*members.c["person", "joined_at", "left_at"])
+    rows = tx.execute(chosen.where(members.c.chat_id == chat.id, members.c.joined_at > 0))
+    return {person: Stay(joined, (left or 0) <= joined) for person, joined, left in rows}

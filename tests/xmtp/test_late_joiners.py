@@ -3,6 +3,8 @@
 import asyncio
 from pathlib import Path
 
+import pytest
+
 from memory_plugin import PlatformIdentity
 from xmtp_memory import AudienceChanged, native, recall
 from xmtp_memory.content import text_of
@@ -53,13 +55,20 @@ async def test_members_from_before_the_bot_limit_nothing_but_a_join_in_its_absen
 
         await club.remove_members([bot.network.bot_id])
         await club.add_members([cat.inbox_id])
-        await club.add_members([bot.network.bot_id])
+    await club.add_members([bot.network.bot_id])
+    # The native library now and then keeps no record of the bot's return.
+    await bot.agent.client.conversations.sync()
+    own = await bot.agent.client.conversations.get_conversation_by_id(club.id)
+    *_, its_return = [stored async for stored in native.history(own) if native.is_update(stored)]
+    native.core(bot.agent.client).delete_message(its_return.id)
+
     async with bot.running():
         assert "7391" not in await bot.recalls(cat, QUESTION, club)
         await club.remove_members([cat.inbox_id])
         assert "7391" in await bot.recalls(bob, QUESTION, club)
 
 
+@pytest.mark.filterwarnings("ignore:You have multiple installations")
 async def test_a_join_while_the_bot_was_down_counts_even_if_its_database_is_lost(bot):
     async with bot.running():
         ann, bob, cat = [await bot.network.person(name) for name in ("Ann", "Bob", "Cat")]

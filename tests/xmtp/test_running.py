@@ -82,6 +82,19 @@ async def test_a_restart_catches_up_in_silence(bot):
     assert await bob.read() and all(each.sender_inbox_id == bob.inbox_id for each in await bob.read())
 
 
+async def test_two_dms_with_one_person_are_one_chat(bot):
+    agent = await bot.network.agent()
+    ann = await bot.network.person("Ann")
+    hers = await ann.open()
+    its = await agent.client.conversations.new_dm_with_identifier(ann.client.account_identifier)
+    assert hers.id != its.id
+    await hers.send("My cat is called Miso.")
+
+    async with bot.running():
+        assert "Miso" in await bot.recalls(ann, "What is my cat called?", its)
+        assert {item.home for item in await bot.items()} == {f"dm_xmtp:{ann.inbox_id}"}
+
+
 async def test_what_the_sdk_held_before_memory_was_added_is_left_alone(bot):
     agent = await bot.network.agent()
     ann = await bot.network.person("Ann")
