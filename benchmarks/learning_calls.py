@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.data import identity, load_messages
+from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
 from memory_plugin.learning.jobs.run import HOUR
 from tests.learning.model_server import ModelServer, note
@@ -61,8 +62,10 @@ async def main():
                 await replay.run(messages)
                 stats = await memory.stats()
     print(f"{len(messages):,} messages, {stats.pending} left pending, {stats.llm_faults} faults")
-    for task, calls in [*Counter(call.task for call in server.calls).most_common(), ("all", stats.llm_calls)]:
-        print(f"{task:15} {calls:6,} calls {100 * calls / len(messages):6.2f} per 100 messages")
+    tasks = [*Counter(call.task for call in server.calls).most_common(), ("all", stats.llm_calls)]
+    print_table(
+        ["Task", "Calls", "Per 100 messages"], ((task, n, 100 * n / len(messages)) for task, n in tasks)
+    )
     print(f"about {stats.llm_tokens / len(messages):.0f} tokens a message")
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.timing import print_table
 from memory_plugin import Memory, PlatformIdentity, Settings
 from memory_plugin.items import Kind
 from memory_plugin.storage import learnt, reading, spending
@@ -54,11 +55,14 @@ async def main():
                     found |= {(number, line)} if judged == "found" else set()
                     print(f"{number:2} {judged:13} {note.kind:18} {note.text}", flush=True)
             spent = await memory.store.db.read(spending.totals, memory.agent_id)
-    print(f"\nvalid replies        {spent['calls'] - spent['faults']} of {spent['calls']}")
-    print(f"planted facts found  {len(found)} of {sum(len(batch['planted']) for batch in batches)}")
-    print(f"junk kept            {verdicts['junk']} of {verdicts.total()} notes")
-    print(f"wrong speakers       {verdicts['wrong speaker']}")
-    print(f"dropped by checks    {spent['dropped']} notes")
+    figures = {
+        "Valid replies": f"{spent['calls'] - spent['faults']} of {spent['calls']}",
+        "Planted facts found": f"{len(found)} of {sum(len(batch['planted']) for batch in batches)}",
+        "Junk kept": f"{verdicts['junk']} of {verdicts.total()} notes",
+        "Wrong speakers": verdicts["wrong speaker"],
+        "Notes that the checks dropped": spent["dropped"],
+    }
+    print_table(["What", "Result"], figures.items())
 
 
 if __name__ == "__main__":

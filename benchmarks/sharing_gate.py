@@ -11,6 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.data import read_rows
+from benchmarks.timing import print_table
 from memory_plugin.learning.checks.sharing import may_share
 from memory_plugin.settings import DEFAULT_EMBEDDER
 from memory_plugin.storage.embeddings import Embeddings
@@ -46,12 +47,14 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--development", action="store_true")
     arguments = parser.parse_args()
+    rows, mistakes = [], []
     for (title, should_pass), texts in statements(arguments.folder, arguments.development).items():
         passed = asyncio.run(passing(texts))
-        print(f"{title:40} {len(passed):3} of {len(texts):3} pass  {len(passed) / len(texts):6.1%}")
-        for text in texts if arguments.development else ():
-            if (text in passed) != should_pass:
-                print(f"    {text}")
+        rows.append((title, f"{len(passed)} of {len(texts)}", f"{len(passed) / len(texts):.1%}"))
+        mistakes += [text for text in texts if (text in passed) != should_pass]
+    print_table(["Statements", "Passed", "Share"], rows)
+    if arguments.development:
+        print("\nMisjudged:", *mistakes, sep="\n")
 
 
 if __name__ == "__main__":
