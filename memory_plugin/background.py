@@ -36,9 +36,7 @@ class Background:
 
     async def stop(self) -> None:
         tasks, self._tasks = self._tasks, []
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*(task for task in tasks if task.cancel()), return_exceptions=True)
 
     async def _repeat(self, chore: Chore) -> None:
         failures = 0

@@ -45,7 +45,7 @@ def _erase_abandoned(tx: Transaction, now: float) -> None:
 
 def _cutoffs(tx: Transaction, now: float) -> list[tuple[int, float]]:
     limited = tx.execute(select(chats.c.id, chats.c.retention).where(chats.c.retention > 0))
-    return [(chat_id, now - retention) for chat_id, retention in limited]
+    return [(chat.id, now - chat.retention) for chat in limited]
 
 
 def _first(tx: Transaction, *conditions: ColumnElement[bool]) -> list[int]:

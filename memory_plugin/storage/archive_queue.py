@@ -32,7 +32,7 @@ def large_chats(tx: Transaction, changed_after: int = -1) -> dict[int, int]:
     chosen = select(chats.c.id, chats.c.version).where(
         chats.c.length >= WORKING_SIZE, chats.c.version > changed_after
     )
-    return dict(tx.execute(chosen).all())
+    return {chat.id: chat.version for chat in tx.execute(chosen)}
 
 
 def known_chats(tx: Transaction) -> set[int]:
@@ -53,7 +53,7 @@ def take_batch(tx: Transaction, chat_id: int) -> dict[int, bytes]:
     queued = select(stale_vectors.c.item_id).where(stale_vectors.c.chat_id == chat_id)
     owed = _owed(chat_id, edge).where(items.c.id.not_in(queued))  # an edited item's old vector goes first
     with_data = owed.add_columns(contents.c.data).join(contents, contents.c.id == items.c.vector_id)
-    batch = dict(tx.execute(with_data.order_by(items.c.at.desc()).limit(BATCH)).all())
+    batch = {row.id: row.data for row in tx.execute(with_data.order_by(items.c.at.desc()).limit(BATCH))}
     if batch:
         tx.execute(
             update(items).where(among(items.c.id, "ids")).values(archived=True), {"ids": listed(batch)}
@@ -68,8 +68,8 @@ def any_stale(tx: Transaction) -> bool:
 
 def stale(tx: Transaction) -> dict[int, list[int]]:
     by_chat: dict[int, list[int]] = {}
-    for chat_id, item_id in tx.execute(select(stale_vectors)):
-        by_chat.setdefault(chat_id, []).append(item_id)
+    for row in tx.execute(select(stale_vectors)):
+        by_chat.setdefault(row.chat_id, []).append(row.item_id)
     return by_chat
 
 
@@ -82,7 +82,7 @@ def expected_count(tx: Transaction, chat_id: int) -> int:
     """How many vectors the chat's collection should hold."""
     archived = select(func.count()).where(items.c.chat_id == chat_id, items.c.archived == true())
     queued = select(func.count()).where(stale_vectors.c.chat_id == chat_id)
-    return tx.execute(archived).scalar_one() + tx.execute(queued).scalar_one()
+    return int(tx.execute(archived).scalar_one() + tx.execute(queued).scalar_one())
 
 
 def owe_again(tx: Transaction, chat_id: int, position: int) -> int | None:

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Engine, NullPool, create_engine, make_url
+from sqlalchemy import Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from memory_plugin.errors import SettingsError, StoreError, missing_extra
@@ -36,6 +36,8 @@ _POSTGRES_OPTIONS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "25000",
 }
+# Every query has its index. Left to its statistics, the planner reads all chats to answer for one.
+_POSTGRES_PLANNING = "SET enable_seqscan = off; SET random_page_cost = 1.1; SET jit = off"
 # Writers take turns, so one whose process is frozen must not keep its turn.
 _POSTGRES_WRITE = (
     "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '60s'"
@@ -122,9 +124,11 @@ def _postgres_engine(address: str) -> Engine:
         raise SettingsError("database_url must read postgresql://USER:PASSWORD@HOST:PORT/DATABASE") from None
     url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query})
     try:
-        return create_engine(url, **_ENGINE_OPTIONS)
+        engine = create_engine(url, **_ENGINE_OPTIONS)
     except ImportError:
         raise missing_extra("database_url", "postgres") from None
+    event.listen(engine, "connect", lambda connection, _: connection.execute(_POSTGRES_PLANNING))
+    return engine
 
 
 def begin_statement(engine: Engine, *, writing: bool) -> str:

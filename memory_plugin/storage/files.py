@@ -1,6 +1,7 @@
 """The data folder: private to its user, and never left without a whole database. All of this blocks."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from memory_plugin.errors import StoreError
 
 DATABASE_FILE = "memory.db"
 NEXT_DATABASE_FILE = "memory.db.unfinished"
+STAGING_FOLDER = "memory.db.restoring"
 CHROMA_FOLDER = "chroma"
 _LAST_DATABASE_FILE = "memory.db.superseded"
 _LOG_FILE = "memory.db-wal"
@@ -61,6 +63,11 @@ def is_unused(folder: Path) -> bool:
     return not any((folder / name).exists() for name in traces)
 
 
+def has_room_to_compact(folder: Path) -> bool:
+    """SQLite copies the whole database to a temporary file, and from there to its log."""
+    return shutil.disk_usage(folder).free > 2 * check_database(folder).stat().st_size
+
+
 def adopt_next_database(folder: Path) -> None:
     """Put `NEXT_DATABASE_FILE` in the database's place. If this is cut short, the next start finishes it."""
     with (folder / NEXT_DATABASE_FILE).open("r+b") as file:
@@ -91,6 +98,7 @@ def tidy_up(folder: Path) -> None:
         shred(folder / _LAST_DATABASE_FILE)
     for path in folder.glob(f"{NEXT_DATABASE_FILE}*"):
         path.unlink()
+    shutil.rmtree(folder / STAGING_FOLDER, ignore_errors=True)
 
 
 def _sync_names(folder: Path) -> None:

@@ -58,9 +58,8 @@ class Leadership:
         return self.held
 
     async def give_up(self) -> None:
-        if keeper := self._keeper:
-            keeper.cancel()
-            await asyncio.wait([keeper])
+        if self._keeper and self._keeper.cancel():
+            await asyncio.wait([self._keeper])
         await self._release()
         self._keeper, self._ask_again_at = None, -math.inf
         self.working, self._asking = asyncio.Lock(), asyncio.Lock()  # the next use may be on another loop

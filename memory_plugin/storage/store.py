@@ -7,7 +7,7 @@ from collections.abc import Callable
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.privacy import Reader
 from memory_plugin.settings import Settings
-from memory_plugin.storage import contents, removal, state
+from memory_plugin.storage import contents, files, removal, state
 from memory_plugin.storage.archive import Archive
 from memory_plugin.storage.clock import WaryClock
 from memory_plugin.storage.database import Database
@@ -44,7 +44,7 @@ class Store:
         while await self.db.write(_purge_batch):
             pass
         purged_at = await self.db.read(state.get, _PURGING)
-        self.working_memory.clear()
+        await self.db.read(self.working_memory.drop_outdated)
         if await self.db.read(state.get, contents.COMPACTING):
             await self.db.bare(contents.compact)
             await self.db.write(state.put, contents.COMPACTING, None)
@@ -58,11 +58,16 @@ class Store:
 
     async def compact(self) -> None:
         """Give back the space of erased items, once it is much."""
-        if await self.db.read(contents.is_wasteful):
+        has_room = self.settings.database_url or files.has_room_to_compact(self.settings.data_dir)
+        if has_room and await self.db.read(contents.is_wasteful):
             await self.db.write(contents.drop_erased)
         await self.purge()
 
     async def close(self) -> None:
+        """Runs to its end even if cancelled, or the lock would go while Chroma is still being written."""
+        await asyncio.shield(self._close())
+
+    async def _close(self) -> None:
         try:
             await self.archive.close()
             await self.embeddings.settle()

@@ -46,7 +46,7 @@ def _copy_store(source: Transaction, target: Transaction) -> int:
     target.connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
     for table in metadata.sorted_tables:
         _copy_table(source, target, table)
-    return source.execute(select(func.count()).select_from(items)).scalar_one()
+    return int(source.execute(select(func.count()).select_from(items)).scalar_one())
 
 
 def _copy_table(source: Transaction, target: Transaction, table: Table) -> None:
