@@ -44,7 +44,7 @@ class PlatformIdentity:
             tidy["thread_id"] = checked_id(self.thread_id, "thread_id")
         for label in ("name", "username", "chat_title"):
             if (value := getattr(self, label)) is not None:
-                tidy[label] = checked_text(value, label)[:MAX_ID]
+                tidy[label] = checked_text(value, label)[:MAX_ID].replace("\0", "")  # PostgreSQL has no NUL
         for field, value in tidy.items():
             object.__setattr__(self, field, value)
 

@@ -9,7 +9,6 @@ from memory_plugin.storage import long_term, reading, words
 from memory_plugin.storage.archive import Archive
 from memory_plugin.storage.database import Database
 from memory_plugin.storage.indexer import Indexer
-from memory_plugin.storage.long_term import WordMatches
 from memory_plugin.storage.pool import Pool
 from memory_plugin.storage.reading import Audience, Shape
 from memory_plugin.storage.session import Transaction
@@ -18,6 +17,7 @@ from memory_plugin.storage.vectors import Vector
 from memory_plugin.storage.working_memory import WORKING_SIZE, WorkingMemory
 
 QUERY_CHARACTERS = 2000  # of a longer query, the start is searched for
+_CONVINCING = 0.5  # a cosine; when Chroma finds nothing this near, it may have missed the best
 
 Periods = Sequence[tuple[float, float]]
 
@@ -28,10 +28,14 @@ class _Found:
 
     grant: Grant
     shelf: Shelf
+    version: int
+    # The rest is for a grant that has outgrown its shelf.
     beyond: int = 0
-    by_words: WordMatches | None = None  # None while all that is granted fits on the shelf
+    lists: list[list[int]] = field(default_factory=list)  # of candidates, each with its best first
+    holders: dict[int, float] = field(default_factory=dict)
+    awaits_chroma: bool = False
     by_chroma: list[tuple[float, int]] | None = None
-    picked: list[Shelf] = field(default_factory=list)
+    picked: Shelf | None = None
 
 
 class Library:
@@ -48,59 +52,54 @@ class Library:
         query = query[:QUERY_CHARACTERS]
         embedding = asyncio.create_task(self._indexer.query_vector(query))
         try:
-            audience, found, now = await self._db.read(self._from_working_memory, reader, query)
+            audience, found, now = await self._db.read(self._without_vector, reader, query, periods)
             vector = await embedding
         finally:
             embedding.cancel()
 
-        outgrown = [each for each in found if each.by_words is not None]
         holders: dict[int, float] = {}
-        for each in outgrown:
-            if vector is not None and _is_whole_chat(each.grant):
-                each.by_chroma = await self._archive.nearest(
-                    each.grant.chats[0], vector, long_term.BY_MEANING
-                )
-            for term, count in each.by_words.holders.items() if each.by_words else ():
-                holders[term] = holders.get(term, 0) + count
-        if outgrown:
-            await self._db.read(_from_long_term, outgrown, vector, people, query, periods)
-        parts = [(each.grant, shelf) for each in found for shelf in (*each.picked, each.shelf)]
+        if outgrown := [each for each in found if each.beyond]:
+            for each in outgrown:
+                if vector is not None and _is_whole_chat(each.grant):
+                    each.by_chroma = await self._archive.nearest(
+                        each.grant.chats[0], vector, long_term.BY_MEANING
+                    )
+                holders = {term: holders.get(term, 0) + count for term, count in each.holders.items()}
+            await self._db.read(self._from_long_term, outgrown, vector, people)
+        parts = [(each.grant, shelf) for each in found for shelf in (each.picked, each.shelf) if shelf]
         return Pool(audience, parts, vector, now, sum(each.beyond for each in found), holders)
 
-    def _from_working_memory(
-        self, tx: Transaction, reader: Reader, query: str
+    def _without_vector(
+        self, tx: Transaction, reader: Reader, query: str, periods: Periods
     ) -> tuple[Audience, list[_Found], float]:
+        """All that can be done while the query is being embedded."""
         audience, found = reading.audience(tx, reader), []
         for grant in audience.grants:
             chats = [audience.chats[chat_id] for chat_id in grant.chats]
-            each = _Found(grant, self._working.shelf(tx, grant, chats))
-            if len(each.shelf.rows) == WORKING_SIZE:
+            shelf = self._working.shelf(tx, grant, chats)
+            found.append(each := _Found(grant, shelf, max(chat.version for chat in chats)))
+            if len(shelf.rows) == WORKING_SIZE:
                 total = chats[0].length if _is_whole_chat(grant) else 2 * WORKING_SIZE
-                each.beyond = total - WORKING_SIZE
-                each.by_words = long_term.by_words(tx, grant, each.shelf, words.terms(query), total)
-            found.append(each)
+                terms, each.beyond = words.terms(query), max(total - WORKING_SIZE, 1)
+                best, each.holders = long_term.by_words(tx, grant, shelf, terms, total)
+                each.lists = [best, long_term.by_period(tx, grant, shelf, terms, periods) if periods else []]
+                each.awaits_chroma = long_term.awaits_chroma(tx, grant, shelf)
         return audience, found, tx.now
 
+    def _from_long_term(
+        self, tx: Transaction, outgrown: list[_Found], vector: Vector | None, people: Sequence[str]
+    ) -> None:
+        for each in outgrown:
+            lists = [*each.lists, [] if vector is None else self._by_meaning(tx, each, vector)]
+            each.picked = long_term.picked(tx, each.grant, each.shelf, lists, people)
 
-def _from_long_term(
-    tx: Transaction,
-    outgrown: list[_Found],
-    vector: Vector | None,
-    people: Sequence[str],
-    query: str,
-    periods: Periods,
-) -> None:
-    for each in outgrown:
-        nearest = each.by_chroma or []
-        if vector is not None:
-            nearest += long_term.by_scan(
-                tx, each.grant, each.shelf, vector, archived_too=each.by_chroma is None
-            )
-        by_meaning = [item_id for _, item_id in sorted(nearest, reverse=True)[: long_term.BY_MEANING]]
-        lists = [each.by_words.best if each.by_words else [], by_meaning]
-        if periods:
-            lists.append(long_term.by_period(tx, each.grant, each.shelf, words.terms(query), periods))
-        each.picked.append(long_term.picked(tx, each.grant, each.shelf, lists, people))
+    def _by_meaning(self, tx: Transaction, found: _Found, vector: Vector) -> list[int]:
+        nearest = set(found.by_chroma or ())
+        if max(nearest, default=(0, 0))[0] < _CONVINCING or found.awaits_chroma:
+            sketch = self._working.sketch(tx, found.grant, found.version, len(vector))
+            nearest.update(sketch.nearest(tx, found.grant, vector))
+        in_order = dict.fromkeys(item_id for _, item_id in sorted(nearest, reverse=True))
+        return list(in_order)[: long_term.BY_MEANING]
 
 
 def _is_whole_chat(grant: Grant) -> bool:

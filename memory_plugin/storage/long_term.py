@@ -1,4 +1,4 @@
-"""Candidates from beyond working memory: by words, by meaning, and what a context always needs."""
+"""Candidates from beyond working memory: by words, by date, by links, and what a context always needs."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,15 +10,14 @@ from sqlalchemy import bindparam, func, select, union_all
 
 from memory_plugin.items import Kind
 from memory_plugin.privacy import Grant
-from memory_plugin.storage import reading, vectors
+from memory_plugin.storage import reading
 from memory_plugin.storage.prepared import CommaJoined, Prepared, among, listed
 from memory_plugin.storage.reading import Shape
 from memory_plugin.storage.rows import Row
 from memory_plugin.storage.schema import UNARCHIVED, items, sources, words
 from memory_plugin.storage.session import Transaction
 from memory_plugin.storage.shelf import Shelf
-from memory_plugin.storage.vectors import Vector
-from memory_plugin.storage.working_memory import SELECT_FOR_SHELF, stored_vectors
+from memory_plugin.storage.working_memory import SELECT_FOR_SHELF
 from memory_plugin.storage.writing import voice_hash
 
 BY_MEANING = 16
@@ -29,8 +28,13 @@ _MOST_TERMS = 12
 _MOST_HOLDERS = 1500  # of a common term, only the newest holders count
 _MOST_LINKED = 16
 _MOST_IN_PERIOD = 3000
-_SCAN_PAGE = 4000
 _MOST_STANDING = 40
+
+_UNARCHIVED = Prepared(
+    select(items.c.id)
+    .where(items.c.chat_id == bindparam("chat"), UNARCHIVED, items.c.at < bindparam("oldest"))
+    .limit(1)
+)
 
 
 class WordMatches(NamedTuple):
@@ -75,17 +79,9 @@ def by_period(
     return found
 
 
-def by_scan(
-    tx: Transaction, grant: Grant, shelf: Shelf, vector: Vector, *, archived_too: bool
-) -> list[tuple[float, int]]:
-    """The nearest vectors older than the shelf, read from the database: those that Chroma cannot answer for."""
-    query, oldest = _older_vectors(Shape.of(grant), archived_too), float(shelf.number("at")[0])
-    best: list[tuple[float, int]] = []
-    for page in tx.pages(query, _SCAN_PAGE, oldest=oldest, **reading.values(tx, grant)):
-        ids, packed = zip(*page, strict=True)
-        cosines = vectors.cosines(vectors.unpack(packed, len(vector)), vector)
-        best += [(float(cosines[index]), ids[index]) for index in np.argsort(cosines)[-BY_MEANING:]]
-    return sorted(best, reverse=True)[:BY_MEANING]
+def awaits_chroma(tx: Transaction, grant: Grant, shelf: Shelf) -> bool:
+    """Whether a vector older than the shelf is not in Chroma yet."""
+    return bool(tx.rows(_UNARCHIVED, chat=grant.chats[0], oldest=float(shelf.number("at")[0])))
 
 
 def picked(
@@ -131,16 +127,6 @@ def _holders(shape: Shape) -> Prepared:
     )
     # One string crosses into Python several times faster than its rows would.
     return Prepared(select(CommaJoined(newest.c.item_id)))
-
-
-@cache
-def _older_vectors(shape: Shape, archived_too: bool) -> Prepared:
-    query = (
-        select(items.c.id, stored_vectors.c.data)
-        .join_from(items, stored_vectors, stored_vectors.c.id == items.c.vector_id)
-        .where(shape.condition(), *shape.index_hint(), items.c.at <= bindparam("oldest"))
-    )
-    return Prepared(query if archived_too else query.where(UNARCHIVED))
 
 
 @cache

@@ -16,6 +16,7 @@ from memory_plugin.storage.rows import COLUMNS, WITH_CONTENTS
 from memory_plugin.storage.schema import contents, items
 from memory_plugin.storage.session import Transaction
 from memory_plugin.storage.shelf import Shelf
+from memory_plugin.storage.sketch import Sketch
 
 WORKING_SIZE = 1000
 
@@ -27,15 +28,21 @@ _SHRUNK = Prepared(select(*schema.chats.c["id", "shrunk"]).where(among(schema.ch
 
 
 class _Held(NamedTuple):
-    shelf: Shelf
     version: int
+    shelf: Shelf
+    sketch: Sketch | None = None  # made at first need
+    sketch_version: int = 0
+
+    @property
+    def weight(self) -> int:
+        return self.shelf.weight + (self.sketch.weight if self.sketch else 0)
 
 
 class WorkingMemory:
     """Shelves are kept by grant, so none holds an item that one of its readers may not see."""
 
     def __init__(self, cap_bytes: int) -> None:
-        self._held = LRUCache[Grant, _Held](cap_bytes, getsizeof=lambda held: held.shelf.weight)
+        self._held = LRUCache[Grant, _Held](cap_bytes, getsizeof=lambda held: held.weight)
         self._lock = threading.Lock()
 
     def shelf(self, tx: Transaction, grant: Grant, chats: list[Chat]) -> Shelf:
@@ -48,15 +55,27 @@ class WorkingMemory:
             shelf = _refreshed(tx, grant, held)
         else:
             return held.shelf
-        with self._lock:
-            if shelf.weight <= self._held.maxsize:
-                self._held[grant] = _Held(shelf, version)
+        self._hold(grant, held._replace(version=version, shelf=shelf) if held else _Held(version, shelf))
         return shelf
+
+    def sketch(self, tx: Transaction, grant: Grant, version: int, width: int) -> Sketch:
+        """Of all the grant's vectors, up to `version` of its chats at least. Ask for its shelf first."""
+        with self._lock:
+            held = self._held.get(grant)
+        if held is None or held.sketch is None or len(held.sketch.centre) != width:
+            sketch = Sketch.load(tx, grant, width)
+        elif held.sketch_version < version:
+            sketch = held.sketch.refreshed(tx, grant, held.sketch_version)
+        else:
+            return held.sketch
+        if held:
+            self._hold(grant, held._replace(sketch=sketch, sketch_version=version))
+        return sketch
 
     def drop_outdated(self, tx: Transaction) -> None:
         """Let go of every shelf that has lost an item, so that erased text does not wait in RAM for a read."""
         with self._lock:
-            held = {grant: each.version for grant, each in self._held.items()}
+            held = {grant: each.sketch_version or each.version for grant, each in self._held.items()}
         shrunk = dict(tx.rows(_SHRUNK, ids=listed({chat for grant in held for chat in grant.chats})))
         with self._lock:
             for grant, version in held.items():
@@ -70,6 +89,11 @@ class WorkingMemory:
     @property
     def bytes_held(self) -> int:
         return int(self._held.currsize)
+
+    def _hold(self, grant: Grant, held: _Held) -> None:
+        with self._lock:
+            if held.weight <= self._held.maxsize:
+                self._held[grant] = held
 
 
 def _load(tx: Transaction, grant: Grant) -> Shelf:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
@@ -91,7 +92,7 @@ def add(tx: Transaction, chat_id: int, new_items: Sequence[NewItem]) -> list[int
         rows.append(row)
         postings += _postings(chat_id, row["id"], row["voice"], new.content.terms)
     tx.run_many(_INSERT, rows)
-    tx.run_many(_INDEX, postings)
+    tx.run_many(_INDEX, sorted(postings, key=itemgetter("term")))  # a page at a time
     return [row["id"] for row in rows]
 
 

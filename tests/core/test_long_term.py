@@ -82,3 +82,15 @@ async def test_working_memory_stays_under_its_cap(settings):
             await fill(memory, who, 900)
             assert await found(memory, who, "coffee")
         assert 4 << 20 < memory.store.working_memory.bytes_held <= 8 << 20
+
+
+async def test_a_message_that_chromas_graph_misses_is_found_by_meaning_all_the_same(outgrown, monkeypatch):
+    async def far_and_wrong(chat_id, vector, count):
+        return [(0.1, 1)]
+
+    await outgrown.flush()
+    monkeypatch.setattr(outgrown.store.archive, "nearest", far_and_wrong)
+    assert PET in await found(outgrown, bob, "who owns a dog?")
+    await outgrown.record(ann, "I hid the spare key under the flowerpot", sent_at=ago(days=20))
+    await outgrown.flush()
+    assert "flowerpot" in (await found(outgrown, bob, "how can I unlock the door?"))[0]
