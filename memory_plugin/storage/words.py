@@ -1,9 +1,11 @@
 """Turn text into search terms, with no language setting."""
 
+import re
 import threading
 import unicodedata
 from functools import cache, lru_cache
 from itertools import chain, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -21,7 +23,7 @@ _TOKEN = regex.compile(
     regex.VERSION1,
 )
 _IDEOGRAPH = regex.compile(r"\p{Han}")
-_ACCENT = regex.compile(r"[\u0300-\u036f\u0591-\u05c7]")
+_ACCENT = re.compile(r"[\u0300-\u036f\u0591-\u05c7]")
 _STEMMER_OF_SCRIPT = {
     "ARABIC": "arabic",
     "ARMENIAN": "armenian",
@@ -31,9 +33,9 @@ _STEMMER_OF_SCRIPT = {
     "TAMIL": "tamil",
 }
 _STOP_WORDS = ENGLISH | SPANISH | GERMAN | RUSSIAN
-_QUESTION_MARK = regex.compile(r"\?(?![\w=])|[？؟]")  # not the one inside a link
-_DIGIT = regex.compile(r"\d")
-_CLOCK_OR_YEAR = regex.compile(r"\d:\d\d|\d ?[ap]m\b|\b20\d\d\b")
+_QUESTION_MARK = re.compile(r"\?(?![\w=])|[？؟]")  # not the one inside a link
+_DIGIT = re.compile(r"\d")
+_CLOCK_OR_YEAR = re.compile(r"\d:\d\d|\d ?[ap]m\b|\b20\d\d\b")
 _LONGEST_CACHED = 40
 _stemming = threading.Lock()  # A Snowball stemmer keeps its work in the object.
 
@@ -56,6 +58,10 @@ class _Chunk(NamedTuple):
     english: int
     spanish: int
     german: int
+    tells_time: bool
+
+
+_TELLS_TIME = attrgetter("tells_time")
 
 
 def terms(text: str) -> list[int]:
@@ -71,9 +77,7 @@ def terms_by_word(text: str) -> list[tuple[int, ...]]:
 def traits(text: str) -> int:
     """What ranking needs to know of a text besides its terms, as bits."""
     has_number = _DIGIT.search(text) is not None
-    tells_time = (has_number and _CLOCK_OR_YEAR.search(text)) or any(
-        token.english in _time_terms() for chunk in _chunks(text) for token in chunk.tokens
-    )
+    tells_time = (has_number and _CLOCK_OR_YEAR.search(text)) or any(map(_TELLS_TIME, _chunks(text)))
     return ASKS * bool(_QUESTION_MARK.search(text)) | HAS_NUMBER * has_number | TELLS_TIME * bool(tells_time)
 
 
@@ -95,7 +99,7 @@ def _stems(text: str) -> list[tuple[int, ...]]:
     chunks = _chunks(text)
     if not chunks:
         return []
-    groups, *counts = zip(*chunks, strict=True)
+    groups, *counts, _ = zip(*chunks, strict=True)
     english, spanish, german = map(sum, counts)
     tokens = chain.from_iterable(groups)
     if english > max(spanish, german):
@@ -109,7 +113,7 @@ def _stems(text: str) -> list[tuple[int, ...]]:
 
 def _read(chunk: str) -> _Chunk:
     tokens: list[_Token] = []
-    stop_words: list[str] = []
+    stop_words: set[str] = set()
     for match in _TOKEN.finditer(unicodedata.normalize("NFKC", chunk).casefold()):
         token = match[0]
         if match.lastgroup == "unspaced":
@@ -117,11 +121,12 @@ def _read(chunk: str) -> _Chunk:
         elif match.lastgroup == "emoji" or len(token) > _LONGEST_CACHED:
             tokens.append(_unstemmed(token))
         elif token in _STOP_WORDS:
-            stop_words.append(token)
+            stop_words.add(token)
         else:
             tokens.append(_stemmed(token))
-    counts = (sum(word in language for word in stop_words) for language in (ENGLISH, SPANISH, GERMAN))
-    return _Chunk(tuple(tokens), *counts)
+    english, spanish, german = (len(language & stop_words) for language in (ENGLISH, SPANISH, GERMAN))
+    tells_time = not _time_terms().isdisjoint([token.english for token in tokens])
+    return _Chunk(tuple(tokens), english, spanish, german, tells_time)
 
 
 _read_short = lru_cache(maxsize=16_384)(_read)
@@ -132,11 +137,12 @@ def _pieces(run: str) -> list[str]:
     return [*map("".join, pairwise(run)), *_IDEOGRAPH.findall(run)] or [run]
 
 
+@lru_cache(maxsize=8192)
 def _stemmed(word: str) -> _Token:
     script = unicodedata.name(word[0], "").partition(" ")[0]
     if language := _STEMMER_OF_SCRIPT.get(script):
         return _unstemmed(_stem(word, language))
-    plain = _ACCENT.sub("", unicodedata.normalize("NFD", word))
+    plain = word if word.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", word))
     stems = _stem(IRREGULAR.get(plain, plain), "english"), _stem(word, "spanish"), _stem(word, "german")
     return _Token(*map(_hash, stems))
 
