@@ -1,5 +1,7 @@
 """The `memory-plugin` command. Its modules import the library only when a command runs, so help is quick."""
 
+import gc
+
 import typer
 
 from memory_plugin.cli import erasing, examining, history, keeping, knowledge, recalling, serving
@@ -35,4 +37,5 @@ app.add_typer(knowledge_app, rich_help_panel="History")
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # by default, collecting takes a seventh of an import's time
     app(prog_name="memory-plugin")

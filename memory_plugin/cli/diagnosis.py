@@ -38,10 +38,11 @@ async def examine(shell: Shell) -> AsyncIterator[Finding]:
         return
     yield Finding("settings", Verdict.OK, f"agent {settings.agent_id}, consent {settings.consent}")
 
-    memory = None
+    memory, is_new = None, not shell.has_store
     try:
         memory = await shell.memory(create=True)
-        yield Finding("store", *await _store(memory))
+        made = Verdict.NOTE, f"There was none, so one was made {_whereabouts(settings)}."
+        yield Finding("store", *(made if is_new else await _store(memory)))
     except MemoryPluginError as error:
         memory = None
         yield Finding("store", Verdict.FAILED, str(error))

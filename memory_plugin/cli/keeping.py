@@ -95,14 +95,21 @@ def encrypt(
 
 
 def move(shell: Shell) -> None:
-    """Copy the embedded store into the empty PostgreSQL database of MEMORY_DATABASE_URL. Stop the bot first."""
+    """Copy the embedded store into an empty PostgreSQL database. Stop the bot first."""
     from memory_plugin.storage import transfer
 
-    count = transfer.move(shell.settings)
+    settings = shell.settings
+    url = (
+        None
+        if settings.database_url
+        else _secret("MEMORY_NEW_DATABASE_URL", "The PostgreSQL address", twice=False)
+    )
+    count = transfer.move(settings, url)
     shell.out.result({"items": count}, f"Copied {counted(count, 'item')}.")
     shell.out.say(
-        "Start the bot with MEMORY_DATABASE_URL; Chroma fills itself. "
-        f"Then delete memory.db in {shell.settings.data_dir}: no later erasure reaches it."
+        "Start the bot with that address in MEMORY_DATABASE_URL, and no MEMORY_ENCRYPTION_KEY. Chroma fills itself. "
+        f"Once it runs, delete memory.db in {settings.data_dir} or, with a Chroma server, that whole folder: "
+        "no later erasure reaches it."
     )
 
 

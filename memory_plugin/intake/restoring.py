@@ -165,8 +165,7 @@ def _set_aside(folder: Path) -> Path | None:
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     """In the data folder, so that one rename puts the result in place."""
-    stage = folder / f"{files.DATABASE_FILE}.restoring"
-    shutil.rmtree(stage, ignore_errors=True)
+    stage = folder / files.STAGING_FOLDER
     try:
         yield files.private_folder(stage)
     finally:

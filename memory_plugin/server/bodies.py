@@ -3,7 +3,15 @@
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.items import Item, Kind
@@ -22,8 +30,9 @@ def _printable(value: str) -> str:
 Id = Annotated[
     str,
     Field(min_length=1, max_length=MAX_ID),
-    BeforeValidator(_as_text, json_schema_input_type=str | int),
+    BeforeValidator(_as_text),
     AfterValidator(_printable),
+    WithJsonSchema({"type": ["string", "integer"], "minLength": 1, "maxLength": MAX_ID}),
 ]
 PersonKey = Annotated[
     str, Field(pattern=r"^[^:\x00]+:[^\x00]+$", max_length=4 * MAX_ID, examples=["telegram:123"])
@@ -33,6 +42,10 @@ ChatKey = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=4 * MAX_ID, exa
 
 class Who(BaseModel):
     """On Telegram a negative `chatId` is a group, and all else the person's DM. Elsewhere any is a group."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": ["telegramId"]}, {"required": ["userId"]}]}
+    )
 
     platform: Id = Field(examples=["telegram"])
     telegram_id: Id | None = Field(None, alias="telegramId", examples=["123"])

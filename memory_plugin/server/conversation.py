@@ -152,7 +152,9 @@ async def context_of(memory: Memory, identity: PlatformIdentity, context_id: str
     if len(items) < len(shown):
         return None
     chosen = set(recalled)
-    return MemoryContext(identity, "", "", tuple(items), tuple(each for each in shown if each in chosen))
+    return MemoryContext(
+        identity, "", items=tuple(items), recalled_ids=tuple(each for each in shown if each in chosen)
+    )
 
 
 async def _record(memory: Memory, body: Said) -> dict[str, Any]:

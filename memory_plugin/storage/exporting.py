@@ -49,7 +49,7 @@ def tombstone_pages(tx: Transaction, chat_id: int) -> Iterator[list[str]]:
 def states_under(tx: Transaction, prefix: str) -> dict[str, Any]:
     found = tx.execute(select(state).where(state.c.key.startswith(prefix, autoescape=True)))
     # SQLite's LIKE ignores case.
-    return {key.removeprefix(prefix): value for key, value in found if key.startswith(prefix)}
+    return {row.key.removeprefix(prefix): row.value for row in found if row.key.startswith(prefix)}
 
 
 def chats_of(tx: Transaction, agent: str, person: str) -> list[Chat]:
@@ -59,11 +59,11 @@ def chats_of(tx: Transaction, agent: str, person: str) -> list[Chat]:
         items.c.chat_id == chats.c.id, items.c.subject == person, items.c.key.is_(None)
     )
     chosen = SELECT_CHATS.where(chats.c.agent == agent, or_(chats.c.id.in_(theirs), about.exists()))
-    return [Chat(*row) for row in tx.execute(chosen)]
+    return [Chat._make(row) for row in tx.execute(chosen)]
 
 
 def _by_item(tx: Transaction, table: Table, ids: list[int]) -> dict[int, list[tuple[Any, ...]]]:
-    found = defaultdict(list)
-    for item_id, *rest in tx.execute(select(table).where(one_of(table.c.item_id, ids))):
-        found[item_id].append(tuple(rest))
+    found = defaultdict[int, list[tuple[Any, ...]]](list)
+    for row in tx.execute(select(table).where(one_of(table.c.item_id, ids))):
+        found[row.item_id].append(tuple(row)[1:])
     return found

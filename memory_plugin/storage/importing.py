@@ -44,7 +44,7 @@ _STORED = (
     .select_from(WITH_CONTENTS)
     .where(items.c.chat_id == bindparam("chat"))
 )
-_BY_KEYS = Prepared(_STORED.where(among(items.c.key, "keys"), items.c.key.is_not(None)))
+_BY_KEYS = Prepared(_STORED.where(among(items.c.key, "keys")))
 _IN_SECOND = Prepared(
     _STORED.where(
         items.c.author == bindparam("who"),
@@ -54,7 +54,7 @@ _IN_SECOND = Prepared(
     )
 )
 _AT = Prepared(_STORED.where(items.c.at == bindparam("time"), items.c.kind == bindparam("of_kind")))
-_IN_SLOT = Prepared(_STORED.where(items.c.slot == bindparam("name"), items.c.slot.is_not(None)))
+_IN_SLOT = Prepared(_STORED.where(items.c.slot == bindparam("name")))
 _MEMBERS = Prepared(
     select(members.c.person, *members.c[Member._fields]).where(
         members.c.chat_id == bindparam("chat"), among(members.c.person, "people")
@@ -92,7 +92,7 @@ def by_slots(tx: Transaction, chat_id: int, slots: Iterable[str]) -> dict[str, i
 
 
 def slots_under(tx: Transaction, chat_id: int, prefix: str) -> dict[str, int]:
-    return _slots(tx, chat_id, items.c.slot.startswith(prefix))
+    return _slots(tx, chat_id, items.c.slot.is_not(None) & items.c.slot.startswith(prefix))
 
 
 def learnt_twin(tx: Transaction, chat_id: int, new: NewItem) -> Stored | None:
@@ -149,8 +149,8 @@ def link_all(tx: Transaction, links: Iterable[tuple[int, int, bool]]) -> None:
 def relink(tx: Transaction, replaced: Mapping[int, int]) -> None:
     """Hang what waits for an item on the one that turned out to be there already."""
     waiting = delete(sources).where(one_of(sources.c.source_id, list(replaced))).returning(sources)
-    for item_id, source_id, cited in tx.execute(waiting).all() if replaced else ():
-        removal.link(tx, item_id, [replaced[source_id]], cited=cited)
+    for link in tx.execute(waiting).all() if replaced else ():
+        removal.link(tx, link.item_id, [replaced[link.source_id]], cited=link.cited)
 
 
 def add_votes(tx: Transaction, cast: Iterable[tuple[int, str, str, float]]) -> None:
@@ -163,5 +163,5 @@ def _text_of(new: NewItem) -> str:
 
 
 def _slots(tx: Transaction, chat_id: int, condition: ColumnElement[bool]) -> dict[str, int]:
-    held = select(items.c.slot, items.c.id).where(items.c.chat_id == chat_id, items.c.slot.is_not(None))
+    held = select(items.c.slot, items.c.id).where(items.c.chat_id == chat_id)
     return dict(map(tuple, tx.execute(held.where(condition))))

@@ -40,7 +40,7 @@ def chat_summaries(tx: Transaction, agent: str) -> list[ChatSummary]:
         .where(schema.chats.c.agent == agent, items.c.status != int(Status.DOOMED))
         .group_by(items.c.chat_id)
     )
-    counted = {chat_id: rest for chat_id, *rest in tx.execute(tallies)}
+    counted = {row.chat_id: tuple(row)[1:] for row in tx.execute(tallies)}
     found = []
     for chat in chats.of_agent(tx, agent):
         if chat.place != Place.KNOWLEDGE:

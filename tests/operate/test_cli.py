@@ -101,7 +101,7 @@ def test_what_people_wrote_cannot_steer_the_terminal(tmp_path):
         (("backup",), "MEMORY_BACKUP_URL"),
         (("export", "no/such/folder.json"), "cannot be written"),
         (("knowledge", "remove", "notes"), "no knowledge"),
-        (("move",), "MEMORY_DATABASE_URL"),
+        (("move",), "MEMORY_NEW_DATABASE_URL"),
     ],
 )
 def test_a_mistake_gets_a_sentence_and_changes_nothing(imported, arguments, cause):

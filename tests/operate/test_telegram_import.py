@@ -155,9 +155,21 @@ async def test_a_full_account_imports_only_what_is_chosen(memory, take_in):
         with pytest.raises(InputError, match=cause):
             await take_in(document, chats=wanted)
     assert not await texts(memory)
-    await take_in(document, chats=["climbers", "600"])
+    await take_in(document, chats=["600", "climbers"])
     assert len(await texts(memory)) == 4
     assert {item.home for item in await stored(memory)} == {ann.chat, "telegram_-1000000000600"}
+
+
+async def test_each_chosen_chat_gets_its_own_messages(memory, take_in):
+    chats = [
+        chat(*[said(n, 1, f"In {number}") for n in range(1, number)], number=number) for number in range(1, 6)
+    ]
+    await take_in(account(*chats), chats=["5", "1", "2", "4"])
+    assert sorted(f"{item.text} {item.home[-1]}" for item in await stored(memory)) == [
+        "In 2 2",
+        *["In 4 4"] * 3,
+        *["In 5 5"] * 4,
+    ]
 
 
 async def test_a_chat_with_the_bot_is_that_persons_dm_and_its_answers_go_with_their_questions(

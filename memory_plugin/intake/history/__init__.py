@@ -51,8 +51,8 @@ class History:
         for each in imports:
             await each.check()
         report = ImportReport(total=sum(chat.entries for chat in chosen))
-        for each in imports:
-            await each.run(found.path, report, on_progress)
+        for each, entries in zip(imports, found.entries_of(chosen), strict=True):
+            await each.run(entries, report, on_progress)
         return report
 
     async def export(self, file: IO[bytes], chat: str | None = None) -> int:

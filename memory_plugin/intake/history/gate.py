@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from memory_plugin.intake import admission
 from memory_plugin.intake.erasure import everywhere_key
 from memory_plugin.items import Chat, Refusal
 from memory_plugin.settings import Settings
@@ -24,7 +23,7 @@ class Gate:
         member = self.members.get(person) or Member()
         if at <= max(self.chat.erased_until, member.erased_until, self.everywhere.get(person, 0)):
             return Refusal.ERASED
-        return admission.refusal(self._settings, self.chat, member)
+        return chats.refusal(self._settings, self.chat, member)
 
     def let_in(self, tx: Transaction, person: str) -> None:
         """Membership is how their own words reach their DM, and how an erasure finds this chat."""

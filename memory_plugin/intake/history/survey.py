@@ -1,7 +1,10 @@
 """The first pass over an export: what it is and what it holds. A broken file is refused before any change."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby, islice
 from pathlib import Path
+from typing import Any
 
 from memory_plugin.errors import InputError
 from memory_plugin.intake.history import json_file
@@ -26,6 +29,14 @@ class Survey:
                 raise InputError(f"This chat cannot be imported: it is {chat.obstacle}.")
         return [chat for chat in self.chats if any(chat is each for each in chosen)]
 
+    def entries_of(self, chosen: list[ExportedChat]) -> Iterator[Iterator[Any]]:
+        """Each chosen chat's entries, to be used up in turn. The file is not read again for each."""
+        for prefix, section in groupby(chosen, key=lambda chat: chat.prefix):
+            entries, passed = json_file.values_at(self.path, prefix), 0
+            for chat in section:
+                yield islice(entries, chat.skipped - passed, chat.skipped - passed + chat.entries)
+                passed = chat.skipped + chat.entries
+
     def _named(self, wanted: str) -> ExportedChat:
         by_id = [
             chat for chat in self.chats if wanted in map(str, (chat.key, chat.chat_id, chat.exported_id))
@@ -42,9 +53,12 @@ def survey(path: Path) -> Survey:
     if path.is_dir():
         is_html = not (path / "result.json").exists() and (path / "messages.html").exists()
         path /= "messages.html" if is_html else "result.json"
-    found, single, seen = Survey(path), ExportedChat("messages.item"), {}
+    found, single = Survey(path), ExportedChat("messages.item")
+    seen: dict[str, object] = {}
     with json_file.walk(path) as walker:
         for key in walker.keys():  # noqa: SIM118
+            if key in seen:  # the second pass could not tell whose messages are whose
+                raise InputError(f"{path} is not valid JSON: one of its fields stands twice.")
             seen[key] = None
             if key in ("chats", "left_chats"):
                 found.chats += listed_chats(key, walker)

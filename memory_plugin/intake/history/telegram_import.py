@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, tzinfo
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from cachetools import FIFOCache
 
 from memory_plugin.errors import InputError
 from memory_plugin.intake import admission
-from memory_plugin.intake.history import json_file
 from memory_plugin.intake.history.gate import Gate
 from memory_plugin.intake.history.report import ImportReport, OnProgress
 from memory_plugin.intake.history.telegram_chats import PLATFORM, ExportedChat
@@ -22,11 +20,11 @@ from memory_plugin.intake.history.telegram_messages import (
     Passed,
     identity_in,
     opened_topic,
-    read_entry,
+    read_entries,
     shared_key,
 )
 from memory_plugin.intake.message import BotReply
-from memory_plugin.items import Chat, Learning, Refusal, Status
+from memory_plugin.items import Chat, Kind, Learning, Refusal, Status
 from memory_plugin.storage import accounts, chats, importing, moving, removal, writing
 from memory_plugin.storage.importing import Stored
 from memory_plugin.storage.session import Transaction
@@ -58,12 +56,10 @@ class ChatImport:
                 f"but the agent {self._agent} is the bot {self._bot_id}."
             )
 
-    async def run(self, path: Path, report: ImportReport, on_progress: OnProgress) -> None:
-        exported, db = self._exported, self._store.db
+    async def run(self, entries: Iterator[Any], report: ImportReport, on_progress: OnProgress) -> None:
+        db = self._store.db
         chat = await db.write(self._ensure_chat)
         report.chats.append(chat.key)
-        every = json_file.values_at(path, exported.prefix)
-        entries = islice(every, exported.skipped, exported.skipped + exported.entries)
         # In turn, not side by side: SQLite gives up the GIL at every row, and would wait each time for it.
         while (batch := await asyncio.to_thread(self._prepare, entries, chat, report)) is not None:
             outcomes = await db.write(self._admit, chat.id, batch)
@@ -85,10 +81,8 @@ class ChatImport:
         if not (raws := list(islice(entries, _BATCH))):
             return None
         batch = []
-        for raw in raws:
-            if topic := opened_topic(raw):
-                self._topics.add(topic)
-            entry = read_entry(raw, self._exported, self._zone or UTC, self._bot_id)
+        self._topics.update(filter(None, map(opened_topic, raws)))
+        for entry in read_entries(raws, self._exported, self._zone or UTC, self._bot_id):
             if isinstance(entry, Passed):
                 report.skipped[entry.value] += 1
                 self._last_asked = None
@@ -101,7 +95,7 @@ class ChatImport:
             elif self._exported.is_dm:
                 self._last_asked = entry.number
             key = entry.message.message_id
-            if shared_key(self._exported, entry.number):
+            if entry.has_live_id:
                 key = moving.key_in(chat, self._identity, key)
             batch.append((entry, admission.new_item(chat, message, key, self._store.clock(), imported=True)))
         return batch
@@ -114,7 +108,7 @@ class ChatImport:
         keys = [new.columns["key"] for _, new in batch]
         parents = (shared_key(self._exported, entry.answers) for entry, _ in batch)
         stored = importing.by_keys(tx, chat_id, [*keys, *filter(None, parents)])
-        unshared = [new for entry, new in batch if not shared_key(self._exported, entry.number)]
+        unshared = [new for entry, new in batch if not entry.has_live_id]
         unknown = (new for new in unshared if new.columns["key"] not in stored)
         twins = importing.twins(tx, chat_id, unknown, self._last_id_before)
         buried = removal.buried(tx, chat_id, [*keys, *map(_fingerprint, unshared)])
@@ -126,35 +120,29 @@ class ChatImport:
             why: str | None
             if known := stored.get(key) or twins.get(key):
                 why = Refusal.ERASED if known.status == Status.DOOMED else Refusal.REPEAT
-                self._recent[entry.number] = known
                 if key in stored and (new.columns["edited_at"] or 0) > (known.edited_at or 0):
                     self._revise(tx, entry, key, known)
-            elif key in buried or (
-                not shared_key(self._exported, entry.number) and _fingerprint(new) in buried
-            ):
+            elif key in buried or (not entry.has_live_id and _fingerprint(new) in buried):
                 why = Refusal.ERASED
             elif (why := self._link(entry, new, stored) or self._refusal(tx, gate, entry, new)) is None:
                 if not entry.is_bots:
                     gate.let_in(tx, new.columns["author"])
                     new.columns["learning"] = int(Learning.HELD)
                 new.columns["id"] = tx.new_id()
-                stored[key] = self._recent[entry.number] = Stored.of(new)
+                known = stored[key] = Stored.of(new)
                 admitted.append(new)
+            if known and not entry.has_live_id:
+                self._recent[entry.number] = known._replace(body=b"")
             outcomes[why] += 1
-        if admitted:
-            writing.add(tx, chat_id, admitted)
-        answers = [
-            (new.columns["id"], new.columns["parent_id"]) for new in admitted if new.columns["subject"]
-        ]
-        importing.link_all(tx, [(reply, asked, False) for reply, asked in answers])
-        self._drop_answers_to_erased(tx, [asked for _, asked in answers])
+        _add(tx, chat_id, admitted)
         return outcomes
 
     def _link(self, entry: Entry, new: NewItem, stored: dict[str, Stored]) -> Passed | None:
         """In a forum, a message that answers nothing points at its topic's creation."""
-        parent = stored.get(shared_key(self._exported, entry.answers) or "") or self._recent.get(
-            entry.answers or 0
-        )
+        if entry.answers is None:
+            return Passed.BOTS_OWN if entry.is_bots else None
+        key = shared_key(self._exported, entry.answers)
+        parent = stored.get(key) if key else self._recent.get(entry.answers)
         if entry.answers in self._topics:
             new.columns["thread_id"] = str(entry.answers)
         elif parent:
@@ -180,11 +168,14 @@ class ChatImport:
             if known.learning == Learning.HELD:
                 writing.set_learning(tx, [known.id], Learning.HELD)
 
-    @staticmethod
-    def _drop_answers_to_erased(tx: Transaction, asked: list[int]) -> None:
-        """A message of an earlier batch may have been erased since."""
-        if gone := importing.missing(tx, asked):
-            removal.doom(tx, gone)
+
+def _add(tx: Transaction, chat_id: int, admitted: list[NewItem]) -> None:
+    if admitted:
+        writing.add(tx, chat_id, admitted)
+    answers = {new.columns["id"]: new.columns["parent_id"] for new in admitted if new.kind is Kind.REPLY}
+    importing.link_all(tx, [(reply, asked, False) for reply, asked in answers.items()])
+    if erased_since := importing.missing(tx, list(answers.values())):
+        removal.doom(tx, erased_since)
 
 
 def _fingerprint(new: NewItem) -> str:

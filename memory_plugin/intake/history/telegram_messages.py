@@ -1,9 +1,10 @@
 """One entry of a Telegram export as the message that the bot would have recorded, had it been there."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from memory_plugin.identity import PlatformIdentity
@@ -33,13 +34,18 @@ class Entry(NamedTuple):
     message: Message
     has_local_time: bool  # the file gave no zone
     is_bots: bool
+    has_live_id: bool  # the bot knows it by the same id
 
 
-def read_entry(raw: Any, chat: ExportedChat, zone: tzinfo, bot_id: int | None) -> Entry | Passed:
-    try:
-        return _read(raw, chat, zone, bot_id)
-    except (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError):
-        return Passed.UNREADABLE
+def read_entries(
+    raws: Iterable[Any], chat: ExportedChat, zone: tzinfo, bot_id: int | None
+) -> Iterator[Entry | Passed]:
+    identify = cache(partial(identity_in, chat))
+    for raw in raws:
+        try:
+            yield _read(raw, chat, identify, zone, bot_id)
+        except (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError):
+            yield Passed.UNREADABLE
 
 
 def opened_topic(raw: Any) -> int | None:
@@ -47,7 +53,9 @@ def opened_topic(raw: Any) -> int | None:
     return raw["id"] if is_topic and isinstance(raw.get("id"), int) else None
 
 
-def _read(raw: Any, chat: ExportedChat, zone: tzinfo, bot_id: int | None) -> Entry | Passed:
+def _read(
+    raw: Any, chat: ExportedChat, identify: Callable[..., PlatformIdentity], zone: tzinfo, bot_id: int | None
+) -> Entry | Passed:
     if raw["type"] != "message":
         return Passed.SERVICE
     if not (text := _text(raw)).strip():
@@ -63,17 +71,20 @@ def _read(raw: Any, chat: ExportedChat, zone: tzinfo, bot_id: int | None) -> Ent
         return Passed.UNREADABLE
 
     number, edited_at = int(raw["id"]), _time(raw, "edited", zone) if raw.get("edited") else None
+    shared = shared_key(chat, number)
     message = Message(
-        identity=identity_in(chat, author, raw.get("from")),
+        identity=identify(author, raw.get("from")),
         text=text,
-        message_id=shared_key(chat, number) or f"{OWN_NUMBERING}{number}@{raw.get('date')}",
+        message_id=shared or f"{OWN_NUMBERING}{number}@{raw.get('date')}",
         sent_at=_time(raw, "date", zone),
         edited_at=edited_at if edited_at and edited_at > _BEFORE_TELEGRAM else None,
         secondhand=author < 0 or "via_bot" in raw,
         confined=chat.is_channel,
     )
     answers = None if "reply_to_peer_id" in raw else raw.get("reply_to_message_id")
-    return Entry(number, int(answers) if answers else None, message, "date_unixtime" not in raw, is_bots)
+    return Entry(
+        number, int(answers) if answers else None, message, "date_unixtime" not in raw, is_bots, bool(shared)
+    )
 
 
 def identity_in(chat: ExportedChat, author: int, name: str | None = None) -> PlatformIdentity:

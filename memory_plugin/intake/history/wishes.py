@@ -131,10 +131,12 @@ def _bury(tx: Transaction, chat: Chat, wish: TombstonesRecord) -> int:
     removal.bury(tx, chat.id, keys)
     items = schema.items.c
     here = items.chat_id == chat.id
-    erased = removal.erase(tx, here, one_of(items.key, keys), items.key.is_not(None))
+    erased = removal.erase(tx, here, one_of(items.key, keys))
     # A learnt item's id could be another's in this store, so its fingerprint must be buried too.
     ids = [int(key[1:]) for key in wish.keys if key[0] == "#" and key[1:].isdecimal() and len(key) < 16]
-    learnt = select(*items["id", "kind", "subject", "at"]).where(one_of(items.id, ids), here)
+    learnt = select(*items["id", "kind", "subject", "at"]).where(
+        one_of(items.id, ids), items.chat_id + 0 == chat.id
+    )
     prints = {row.id: learnt_print(row.kind, row.subject, row.at) for row in tx.execute(learnt)}
     buried = removal.buried(tx, chat.id, prints.values())
     same = [item_id for item_id, mark in prints.items() if mark in buried]
