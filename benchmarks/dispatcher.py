@@ -14,7 +14,7 @@ from aiogram import Bot, Dispatcher
 from aiogram.types import Update
 
 from aiogram_memory import setup_memory
-from aiogram_memory.background import BACKGROUND_KEY
+from aiogram_memory.lifecycle import BACKGROUND_KEY
 from aiogram_memory.testing import LoopbackBotAPI, Room
 from benchmarks.data import Message, identity, load_messages, number_of
 from benchmarks.timing import milliseconds, percentile, print_table

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from memory_plugin import MemoryPluginError
+from memory_plugin import MemoryPluginError, Settings
 
 
 class Environment(BaseSettings):
@@ -20,7 +20,7 @@ class Environment(BaseSettings):
     bot_token: SecretStr | None = None
 
 
-async def run_on_telegram(token: str) -> None:
+async def run_on_telegram(token: str, settings: Settings) -> None:
     from aiogram import Bot
     from aiogram.exceptions import TelegramNetworkError, TelegramUnauthorizedError
     from aiogram.utils.token import TokenValidationError
@@ -29,8 +29,8 @@ async def run_on_telegram(token: str) -> None:
     from bot_example.bot import build_dispatcher
     from memory_plugin import Memory
 
-    memory = Memory()
-    print(describe_model(memory.settings))
+    memory = Memory(settings)
+    print(describe_model(settings))
     try:
         await build_dispatcher(memory).start_polling(Bot(token.strip()))
     except (TokenValidationError, TelegramUnauthorizedError):
@@ -44,6 +44,7 @@ async def run_on_telegram(token: str) -> None:
 
 
 async def run(*, xmtp: bool) -> None:
+    settings = Settings()  # first, so that a bad setting or `.env` file is reported at once
     # Each way to run imports only its own platform, which takes seconds.
     if xmtp:
         from bot_example.xmtp_demo import main as run_on_xmtp
@@ -51,7 +52,7 @@ async def run(*, xmtp: bool) -> None:
         await run_on_xmtp()
     elif token := Environment().bot_token:
         logging.getLogger("aiogram.dispatcher").setLevel(logging.INFO)
-        await run_on_telegram(token.get_secret_value())
+        await run_on_telegram(token.get_secret_value(), settings)
     else:
         from bot_example.demo import run_in_terminal
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 
 from memory_plugin import Kind, MemoryContext, Settings
 from memory_plugin.errors import describe
@@ -33,9 +34,12 @@ def quote_memory(context: MemoryContext) -> str:
     """With no model: the best match that is neither a question nor one of the bot's own answers."""
     shown = {item.id: item for item in context.items}
     for item in (shown[item_id] for item_id in context.recalled_ids):
-        if item.kind is not Kind.REPLY and not item.text.rstrip().endswith("?"):
-            source = f"{item.name} said" if item.name else "I noted"
-            return f"I remember that {source}: “{item.text[: LONGEST_ANSWER // 2]}”"
+        text = item.text[: LONGEST_ANSWER // 2]
+        if item.kind is Kind.MESSAGE and not text.rstrip().endswith("?"):
+            return f"I remember that {item.name or 'someone'} said: “{text}”"
+        # Facts about the speaker are in every context, whether or not they bear on the message.
+        if item.kind not in (Kind.MESSAGE, Kind.REPLY) and _long_words(text) & _long_words(context.query):
+            return f"I remember: “{text}”"
     return "I remember nothing about that here." if context.query.rstrip().endswith("?") else "Noted."
 
 
@@ -43,3 +47,7 @@ def describe_model(settings: Settings) -> str:
     if settings.llm_model:
         return f"Answers come from {settings.llm_model}."
     return "No model is configured (MEMORY_LLM_MODEL), so the bot answers by quoting what memory found."
+
+
+def _long_words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.casefold()))

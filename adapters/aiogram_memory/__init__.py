@@ -2,7 +2,7 @@
 
 from aiogram_memory.audience import identify
 from aiogram_memory.setup import setup_memory
-from aiogram_memory.unrecorded import off_the_record
 from memory_plugin.commands import CommandNames
+from memory_plugin.unrecorded import off_the_record
 
 __all__ = ["CommandNames", "identify", "off_the_record", "setup_memory"]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from aiogram import Bot
 
 from aiogram_memory.audience import PLATFORM
-from aiogram_memory.background import PATIENCE_SECONDS, logging_faults
 from memory_plugin import Memory
 from memory_plugin.commands import CommandNames, Commands
+from memory_plugin.side_work import PATIENCE_SECONDS, logging_faults
 
 
 class Account(NamedTuple):

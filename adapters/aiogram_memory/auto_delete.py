@@ -9,7 +9,7 @@ from cachetools import LRUCache, TTLCache
 
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import chat_with_id
-from aiogram_memory.background import Background, logger
+from memory_plugin.side_work import Background, logger
 
 _CHATS_TRACKED = 100_000
 _RETRY_SECONDS = 60

@@ -9,8 +9,8 @@ from aiogram.exceptions import TelegramAPIError
 from aiogram.types import CallbackQuery, TelegramObject
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.background import logging_faults
 from aiogram_memory.turn import TURN_KEY, Handler, Turn
+from memory_plugin.side_work import logging_faults
 
 _TOAST_LIMIT = 200
 

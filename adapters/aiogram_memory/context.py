@@ -11,12 +11,12 @@ from aiogram.types import CallbackQuery, ErrorEvent, Message, MessageOrigin, Tel
 
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import Venue, author_of, identify, stranger
-from aiogram_memory.background import Background
 from aiogram_memory.content import replied_to, text_of
 from aiogram_memory.notices import Notices
 from aiogram_memory.turn import TURN_KEY, Handler, Turn
 from memory_plugin import MemoryContext, Quote
 from memory_plugin.shield import survive
+from memory_plugin.side_work import Background
 
 CONTEXT_KEY = "memory_context"
 

@@ -26,9 +26,9 @@ from aiogram.types import (
 
 from aiogram_memory.audience import is_ephemeral, topic_of
 from aiogram_memory.rendering import render
-from aiogram_memory.unrecorded import off_the_record
 from memory_plugin import PlatformIdentity
 from memory_plugin.commands import CannotWriteFirst, Reply, Role
+from memory_plugin.unrecorded import off_the_record
 
 _ATTEMPTS = 4
 _LONGEST_WAIT_SECONDS = 120

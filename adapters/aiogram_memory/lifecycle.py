@@ -7,12 +7,13 @@ from contextlib import contextmanager, suppress
 from aiogram import Bot, Dispatcher, Router
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.background import Background, logger
 from aiogram_memory.menu import extend_menus
 from aiogram_memory.replies import ReplyRecorder
 from memory_plugin import Memory
 from memory_plugin.errors import SettingsError, describe
+from memory_plugin.side_work import Background, logger
 
+BACKGROUND_KEY = "memory_background"
 # Under the ten seconds that Docker allows between SIGTERM and SIGKILL.
 GRACE_SECONDS = 8.0
 

@@ -10,7 +10,6 @@ from aiogram.types import ChatMemberUpdated, Message, TelegramObject, Update
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import Venue, is_ephemeral
 from aiogram_memory.auto_delete import AutoDeleteTimers
-from aiogram_memory.background import Background, logging_faults
 from aiogram_memory.chat_events import ChatEvents, is_chat_event
 from aiogram_memory.commands import CommandMiddleware
 from aiogram_memory.content import text_of
@@ -19,6 +18,7 @@ from aiogram_memory.notices import Notices
 from aiogram_memory.ordering import SpeakerOrder, wait_for
 from aiogram_memory.replies import ReplyRecorder
 from aiogram_memory.turn import TURN_KEY, Handler, Turn, current_turn
+from memory_plugin.side_work import Background, logging_faults
 
 
 class RecordingMiddleware:

@@ -17,10 +17,10 @@ from cachetools import LRUCache
 
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import Venue, author_of, chat_with_id, is_ephemeral, speaker_at, venue_of
-from aiogram_memory.background import Background, logging_faults
 from aiogram_memory.content import edited_at, newer_field, text_of
 from aiogram_memory.turn import Turn, current_turn
-from aiogram_memory.unrecorded import is_off_the_record
+from memory_plugin.side_work import Background, logging_faults
+from memory_plugin.unrecorded import is_off_the_record
 
 _HTML_TAG = re.compile(r"<[^<>]*>")
 

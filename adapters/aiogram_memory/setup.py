@@ -7,10 +7,9 @@ from aiogram import Dispatcher
 
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import EVERYDAY_VENUES, Venue
-from aiogram_memory.background import BACKGROUND_KEY, Background
 from aiogram_memory.commands import CommandMiddleware
 from aiogram_memory.context import ContextMiddleware
-from aiogram_memory.lifecycle import Lifecycle
+from aiogram_memory.lifecycle import BACKGROUND_KEY, Lifecycle
 from aiogram_memory.notices import Notices
 from aiogram_memory.recording import RecordingMiddleware
 from aiogram_memory.replies import ReplyRecorder
@@ -18,6 +17,7 @@ from aiogram_memory.subscriptions import subscribe
 from aiogram_memory.turn import EVERYDAY_UPDATES
 from memory_plugin import Memory, SettingsError
 from memory_plugin.commands import CommandNames
+from memory_plugin.side_work import Background
 
 _OPTIONAL_VENUES = (Venue.CHANNEL, Venue.CHANNEL_DM, Venue.BUSINESS)
 

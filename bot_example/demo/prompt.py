@@ -1,14 +1,11 @@
 """After the tour: speak as anyone, in any chat."""
 
-import asyncio
-import threading
-from concurrent.futures import Future
-
 from aiogram.types import Message
 
 from aiogram_memory.testing import Room
 from bot_example.demo.stage import Stage, name_of
 from bot_example.demo.tour import GROUP
+from bot_example.terminal import read_line
 
 HELP = """\
 Type a message, or a command such as /memory. In a group, mention {mention} to get an answer.
@@ -36,7 +33,7 @@ class Prompt:
         self._stage.heading("Your turn")
         self._help()
         while True:
-            line = await _read_line(f"\n[{name_of(self._room)}] {self._speaker.user['first_name']}> ")
+            line = await read_line(f"\n[{name_of(self._room)}] {self._speaker.user['first_name']}> ")
             if line is None or line.strip().lower() in (":quit", ":q"):
                 return
             await self.handle(line.strip())
@@ -86,18 +83,3 @@ class Prompt:
 
     def _help(self) -> None:
         self._stage.console.print(HELP.format(mention=self._stage.mention))
-
-
-async def _read_line(prompt: str) -> str | None:
-    """A line, or None at the end of input. The thread is a daemon so that Ctrl-C need not wait for it."""
-    line: Future[str | None] = Future()
-    line.set_running_or_notify_cancel()
-
-    def read() -> None:
-        try:
-            line.set_result(input(prompt))
-        except EOFError:
-            line.set_result(None)
-
-    threading.Thread(target=read, daemon=True).start()
-    return await asyncio.wrap_future(line)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiogram.types import InlineKeyboardButton, Message, TelegramObject
+from rich.columns import Columns
 from rich.console import Console
 from rich.padding import Padding
 from rich.panel import Panel
@@ -43,7 +44,9 @@ class Stage:
         self.context = data.get("memory_context")
         return await handler(event, data)
 
-    async def say(self, person: Person, text: str, room: Room, *, echo: bool = True, **options: Any) -> Exchange:
+    async def say(
+        self, person: Person, text: str, room: Room, *, echo: bool = True, **options: Any
+    ) -> Exchange:
         if echo:
             self._line(room, person.user["first_name"], "cyan", text)
         self.context = None
@@ -56,14 +59,18 @@ class Stage:
             self._line(self.telegram.world.rooms[reply.chat.id], "Bot", "green", reply.text or file or "")
             labels = [f"[{n}] {key.text}" for n, (owner, key) in enumerate(self.buttons, 1) if owner is reply]
             if labels:
-                self.console.print(Padding(Text("   ".join(labels), "yellow"), (0, 4), expand=False))
+                self.console.print(
+                    Padding(Columns(map(Text, labels), padding=(0, 3)), (0, 4), style="yellow")
+                )
         for alert in exchange.alerts:
             self.narrate(f"Pop-up: {alert}")
         return exchange
 
     def show_context(self) -> None:
         if self.context is not None:
-            self.console.print(Panel(Text(self.context.formatted or "(empty)"), title="memory_context", style="dim"))
+            self.console.print(
+                Panel(Text(self.context.formatted or "(empty)"), title="memory_context", style="dim")
+            )
 
     def heading(self, title: str) -> None:
         self.console.print()

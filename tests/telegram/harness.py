@@ -10,7 +10,7 @@ from aiogram.methods import SendMessage
 from aiogram.types import Message, Update
 
 from aiogram_memory import setup_memory
-from aiogram_memory.background import BACKGROUND_KEY
+from aiogram_memory.lifecycle import BACKGROUND_KEY
 from aiogram_memory.testing import LoopbackTelegram, Room
 from memory_plugin import Memory, PlatformIdentity, privacy
 from memory_plugin.storage import chats, reading

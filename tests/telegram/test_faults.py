@@ -7,9 +7,9 @@ import pytest
 from aiogram import Dispatcher
 from aiogram.methods import SendMessage
 
-from aiogram_memory import background, setup_memory
-from aiogram_memory.background import BACKGROUND_KEY
-from memory_plugin import Memory
+from aiogram_memory import setup_memory
+from aiogram_memory.lifecycle import BACKGROUND_KEY
+from memory_plugin import Memory, side_work
 from memory_plugin.storage.engines import DATABASE_FILE
 from tests.stores import embedded_only
 from tests.telegram.harness import GROUP, BareSession, Host, bare_bot, feed, raw_message, stored
@@ -37,7 +37,7 @@ async def test_with_a_damaged_store_handlers_run_with_an_empty_context(settings,
 
 @embedded_only
 async def test_while_the_store_is_locked_the_bot_answers_and_nothing_is_lost(settings, monkeypatch):
-    monkeypatch.setattr(background, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(side_work, "PATIENCE_SECONDS", 0.05)
     dp, bot = Dispatcher(), bare_bot()
     answered = asyncio.Event()
 

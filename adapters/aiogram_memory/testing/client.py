@@ -10,7 +10,7 @@ from typing import Any, Self
 from aiogram import Dispatcher
 from aiogram.types import Message
 
-from aiogram_memory.background import BACKGROUND_KEY
+from aiogram_memory.lifecycle import BACKGROUND_KEY
 from aiogram_memory.testing.people import Exchange, Person
 from aiogram_memory.testing.server import LoopbackBotAPI
 from aiogram_memory.testing.world import Json, Room
