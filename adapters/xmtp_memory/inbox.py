@@ -83,6 +83,8 @@ class Inbox:
                     turn = await self._turn(chat, stored, answer_from)
                     await self._take_in(turn, stored)
                     looks_again |= await self._answer(turn)
+            if looks_again:
+                await self._account.background.idle()
 
     async def _unread(self, chat: Conversation, streamed: Stored) -> list[Stored]:
         bookmark = await self._bookmarks.of(chat)

@@ -16,8 +16,14 @@ def bot(network, memory):
 
 
 @pytest.fixture
-async def scene(bot):
-    """The bot running, with Ann (the founder) and Bob in a group."""
+async def ann(bot):
+    """Someone to talk to the running bot."""
     async with bot.running():
-        ann, bob = await bot.network.person("Ann"), await bot.network.person("Bob")
-        yield ann, bob, await bot.network.group("Club", ann, bob)
+        yield await bot.network.person("Ann")
+
+
+@pytest.fixture
+async def scene(network, ann):
+    """Ann, Bob, and the group that Ann founded with him and the bot."""
+    bob = await network.person("Bob")
+    return ann, bob, await network.group("Club", ann, bob)

@@ -87,8 +87,7 @@ async def test_a_reply_shows_its_parent_and_a_file_only_its_name(bot, scene):
     assert "File: map.pdf" in context and "files.invalid" not in context
 
 
-async def test_recall_runs_only_when_asked_for_and_from_any_task(bot, scene, monkeypatch):
-    ann, _, _ = scene
+async def test_recall_runs_only_when_asked_for_and_from_any_task(bot, ann, monkeypatch):
     asked, later, context = [], [], bot.memory.context
 
     def counted(identity, query, **options):
@@ -121,8 +120,7 @@ async def test_one_memory_serves_telegram_too_and_their_people_stay_separate(bot
         assert "9090" in (await on_telegram.say("Which is my locker?")).replies[-1].text
 
 
-async def test_reactions_and_outcomes_move_usefulness(bot, scene):
-    ann, _, _ = scene
+async def test_reactions_and_outcomes_move_usefulness(bot, ann):
     fact = await bot.memory.remember(PlatformIdentity.in_dm("xmtp", ann.inbox_id), "Ann is a vegetarian")
 
     async def usefulness():
@@ -143,8 +141,7 @@ async def test_reactions_and_outcomes_move_usefulness(bot, scene):
     assert [type(error) for error in bot.errors] == [ZeroDivisionError]
 
 
-async def test_a_failing_store_breaks_nothing_and_loses_nothing(bot, scene, monkeypatch):
-    ann, _, _ = scene
+async def test_a_failing_store_breaks_nothing_and_loses_nothing(bot, ann, monkeypatch):
     await ann.say("Hello.")
 
     async def fail(*_, **__):

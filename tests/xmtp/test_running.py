@@ -42,8 +42,7 @@ async def test_a_dropped_stream_loses_and_repeats_nothing(bot, scene, caplog):
     assert [text for text in await bot.texts() if text.endswith("?")] == bot.heard
 
 
-async def test_a_handler_finishes_when_the_stream_drops(bot, scene, caplog):
-    ann, _, _ = scene
+async def test_a_handler_finishes_when_the_stream_drops(bot, ann, caplog):
 
     async def answer(ctx, _):
         bot.network.node.drop_streams()
@@ -137,8 +136,7 @@ async def test_run_forever_ends_when_the_agent_is_stopped(network, memory, caplo
     assert not caplog.records
 
 
-async def test_the_sdks_database_is_encrypted_and_private(bot, scene):
-    ann, _, _ = scene
+async def test_the_sdks_database_is_encrypted_and_private(bot, ann):
     await ann.say("A plain sentence.")
 
     files = list(Path(bot.network.folder).iterdir())

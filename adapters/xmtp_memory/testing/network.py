@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from xmtp import Client, Group
-from xmtp_agent import Agent, create_signer, create_user
+from xmtp_agent import Agent, MessageContext, create_signer, create_user
+from xmtp_agent.middleware import NextHandler
 
 from xmtp_memory import native
 from xmtp_memory.native import Message
@@ -85,10 +86,15 @@ class LoopbackXmtp:
             await handle(message)
             self._dealt_with.add(message.id)
 
+        async def note_unstreamed(ctx: MessageContext, proceed: NextHandler) -> None:
+            await proceed()  # what is answered while catching up may never come by the stream
+            self._dealt_with.add(ctx.message.id)
+
         def note_group(ctx: Any) -> None:
             self._dealt_with.add(ctx.conversation.id)
 
         vars(agent)["_handle_message"] = handle_and_note
+        agent._middlewares.insert(0, note_unstreamed)
         agent.on("group", note_group)
         task = asyncio.create_task(run_forever(agent))
         try:
