@@ -13,7 +13,7 @@ _THREADS = ThreadPoolExecutor(4, "memory-chroma")
 
 
 class ChromaError(StoreError):
-    """Chroma failed. Reads scan the database's own vectors until it is back."""
+    """Chroma failed. Reads use the database's own vectors until it is back."""
 
 
 class Calls:

@@ -32,6 +32,7 @@ class Store:
         self.indexer = Indexer(self.db, self.embeddings, self.leadership)
         self.archive = Archive(settings, self.db, self.leadership)
         self.library = Library(self.db, self.working_memory, self.indexer, self.archive)
+        self.on_purged: Callable[[], None] = lambda: None  # for whatever else keeps items in RAM
         self.written = asyncio.Event()  # wakes the background work sooner than its next look would
 
     def reader(self, agent: str, identity: PlatformIdentity) -> Reader:
@@ -45,6 +46,7 @@ class Store:
             pass
         purged_at = await self.db.read(state.get, _PURGING)
         await self.db.read(self.working_memory.drop_outdated)
+        self.on_purged()
         if await self.db.read(state.get, contents.COMPACTING):
             await self.db.bare(contents.compact)
             await self.db.write(state.put, contents.COMPACTING, None)
