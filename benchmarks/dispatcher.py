@@ -4,6 +4,7 @@ python -m benchmarks.dispatcher DATA_FOLDER [MESSAGES]
 """
 
 import asyncio
+import itertools
 import random
 import sys
 import time
@@ -32,6 +33,7 @@ class Replay:
         self.ids = {message.id: number for number, message in enumerate(messages, 1)}
         self.chat = {"id": -number_of(messages[0].chat), "type": "supergroup", "title": messages[0].chat}
         self._bot = bot
+        self._update_ids = itertools.count(1)
 
     def update(self, message: Message) -> Update:
         author = {"id": number_of(message.author), "is_bot": False, "first_name": message.author}
@@ -39,7 +41,9 @@ class Replay:
         body = {**envelope, "message_id": self.ids[message.id], "from": author, "text": message.text}
         if message.reply_to in self.ids:
             body["reply_to_message"] = {**envelope, "message_id": self.ids[message.reply_to]}
-        return Update.model_validate({"update_id": 1, "message": body}, context={"bot": self._bot})
+        return Update.model_validate(
+            {"update_id": next(self._update_ids), "message": body}, context={"bot": self._bot}
+        )
 
     async def feed(self, dispatcher: Dispatcher, messages: list[Message], gap: float = 0) -> list[float]:
         """The milliseconds that each update took."""

@@ -4,11 +4,12 @@ from datetime import datetime, timedelta
 
 from aiogram import Bot
 from aiogram.exceptions import TelegramAPIError
-from aiogram.types import Message
+from aiogram.types import ChatMemberUpdated
 from cachetools import LRUCache, TTLCache
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.audience import chat_with_id
+from aiogram_memory.audience import Venue, chat_with_id
+from aiogram_memory.turn import Turn
 from memory_plugin.side_work import Background, logger
 
 _CHATS_TRACKED = 100_000
@@ -27,13 +28,18 @@ class AutoDeleteTimers:
         self._asked: TTLCache[_BotChat, bool] = TTLCache(_CHATS_TRACKED, _RETRY_SECONDS)
         self._first_untimed = LRUCache[_BotChat, datetime](_CHATS_TRACKED)
 
-    def cover(self, bot: Bot, message: Message) -> None:
-        """See to it that a stored message expires with its chat's timer."""
-        chat = bot.id, message.chat.id
-        if chat not in self._known and chat not in self._asked:
+    def note(self, turn: Turn) -> None:
+        """Call in the order of arrival: a timer that is found later must reach back to the first message."""
+        if isinstance(turn.event, ChatMemberUpdated) and turn.event.new_chat_member.user.id == turn.bot.id:
+            self._known.pop((turn.bot.id, turn.event.chat.id), None)
+        elif (chat := _timed_chat(turn)) and turn.message and chat not in self._known:
+            self._first_untimed.setdefault(chat, turn.message.date)
+
+    def look_up(self, turn: Turn) -> None:
+        chat = _timed_chat(turn)
+        if chat and chat not in self._asked and (since := self._first_untimed.get(chat)):
             self._asked[chat] = True
-            since = self._first_untimed.setdefault(chat, message.date)
-            self._background.start("Looking up an auto-delete timer", self._ask(bot, message.chat.id, since))
+            self._background.start("Looking up an auto-delete timer", self._ask(turn.bot, chat[1], since))
 
     async def _ask(self, bot: Bot, chat_id: int, since: datetime) -> None:
         try:
@@ -45,3 +51,8 @@ class AutoDeleteTimers:
         await memory.events.set_auto_delete(chat_with_id(chat_id), timedelta(seconds=seconds or 0), since)
         self._known[bot.id, chat_id] = True
         self._first_untimed.pop((bot.id, chat_id), None)
+
+
+def _timed_chat(turn: Turn) -> _BotChat | None:
+    can_be_asked = turn.is_everyday or turn.venue is Venue.CHANNEL
+    return (turn.bot.id, turn.message.chat.id) if turn.message and can_be_asked and not turn.is_edit else None

@@ -38,7 +38,7 @@ class ChatEvents:
 
     async def note(self, turn: Turn) -> None:
         memory, event = (await self._accounts.of(turn.bot)).memory, turn.event
-        if isinstance(event, Message) and turn.is_everyday:
+        if isinstance(event, Message) and (turn.is_everyday or turn.venue is Venue.CHANNEL):
             await _note_service_message(memory, turn.bot, event)
         elif isinstance(event, ChatMemberUpdated):
             await _note_membership(memory, turn.bot, event)

@@ -47,9 +47,9 @@ class ContextMiddleware:
         except (SkipHandler, CancelHandler):
             raise
         except Exception:
-            self._report(turn, turn.context, success=False)
+            await self._report(turn, turn.context, success=False)
             raise
-        self._report(turn, turn.context, success=True)
+        await self._report(turn, turn.context, success=True)
         return result
 
     async def _is_blocked(self, turn: Turn) -> bool:
@@ -76,12 +76,12 @@ class ContextMiddleware:
         context = await account.memory.context_or_empty(identity, subject, **options)
         return context if subject == query else replace(context, query=query)
 
-    def _report(self, turn: Turn, context: MemoryContext, *, success: bool) -> None:
+    async def _report(self, turn: Turn, context: MemoryContext, *, success: bool) -> None:
         async def report() -> None:
             await (await self._accounts.of(turn.bot)).memory.report(turn.identity, context, success=success)
 
         if context.recalled_ids:
-            self._background.start("Noting how a reply went", report())
+            await self._background.finish("Noting how a reply went", report())
 
 
 def _query_of(event: TelegramObject) -> str:

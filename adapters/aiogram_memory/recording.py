@@ -66,6 +66,7 @@ class RecordingMiddleware:
 
     async def _take_in(self, turn: Turn, handled: asyncio.Future[None]) -> None:
         turn.is_command = await self._commands.claims(turn)
+        self._timers.note(turn)
         ahead = self._order.ahead_of(turn)
         if is_chat_event(turn.event):
             await self._background.finish("Noting a change in a chat", self._chat_events.note(turn))
@@ -86,13 +87,13 @@ class RecordingMiddleware:
         start = self._background.start
         if isinstance(turn.event, ChatMemberUpdated):
             start("Greeting a group", self._chat_events.greet(turn.bot, turn.event))
+        if turn.receipt and turn.receipt.stored:
+            self._timers.look_up(turn)
         if not turn.is_everyday or not (turn.receipt or turn.context is not None):
             return
         if turn.identity.is_group and turn.bot.id not in self._accounts.usernames:
             start("Looking up the bot's username", self._accounts.look_up_username(turn.bot))
         start("Giving a notice", self._notices.give(turn))
-        if turn.message and turn.receipt and turn.receipt.stored and not turn.is_edit:
-            self._timers.cover(turn.bot, turn.message)
 
 
 def _is_kept(turn: Turn, message: Message) -> bool:

@@ -131,7 +131,7 @@ def bare_bot(bot_id=42, session=None):
 
 async def feed(dp, bot, **update):
     result = await dp.feed_update(
-        bot, Update.model_validate({"update_id": 1, **update}, context={"bot": bot})
+        bot, Update.model_validate({"update_id": next(_ids), **update}, context={"bot": bot})
     )
     await dp[BACKGROUND_KEY].idle()
     return result

@@ -1,5 +1,6 @@
 """Upgrades, timers, removals, joins and reactions."""
 
+import asyncio
 import time
 
 import pytest
@@ -9,7 +10,7 @@ from aiogram.filters import Command
 from memory_plugin.intake import expiry
 from memory_plugin.intake.events import GRACE_AFTER_REMOVAL
 from memory_plugin.items import START_USEFULNESS
-from tests.telegram.harness import identity, stored
+from tests.telegram.harness import feed, identity, raw_message, stored
 
 DAY = 24 * 3600
 
@@ -128,3 +129,22 @@ async def test_a_failing_handler_debits_what_it_was_given(host, faults_expected)
     await host.ann.say("/tea")
 
     assert await usefulness(host, fact) < START_USEFULNESS
+
+
+async def test_a_timer_reaches_back_to_a_message_whose_handler_is_still_running(host):
+    host.club.auto_delete_seconds = DAY
+    started, may_finish = asyncio.Event(), asyncio.Event()
+
+    @host.dp.message(Command("slow"))
+    async def slow(message):
+        started.set()
+        await may_finish.wait()
+
+    first = raw_message("/slow", host.club.chat, date=int(time.time()) - 10)
+    handling = asyncio.create_task(feed(host.dp, host.telegram.bot, message=first))
+    await started.wait()
+    await host.bob.say("Second", host.club)
+    may_finish.set()
+    await handling
+
+    assert await texts_after(host, DAY + 60) == []
