@@ -53,6 +53,7 @@ class Memory:
         self._runtime = Runtime(self.settings, clock, background)
         self._runtime.chores.append(Chore("Learning", self._learn_what_is_due, every=5))
         self.store = self._runtime.store
+        self.before_close = self._runtime.before_close  # where an adapter ends its own background work
         self._agents: dict[str, Self] = {}
         self._accounts: dict[tuple[str, str, str], asyncio.Task[str]] = {}
         self._become(self.settings.agent_id)

@@ -1,6 +1,6 @@
 """What all agents of one `Memory` share: the store, the recorder and the background work."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from memory_plugin import metrics
@@ -19,7 +19,9 @@ class Runtime:
     def __init__(self, settings: Settings, clock: Callable[[], float], background: bool) -> None:
         self.store = store = Store(settings, clock)
         self.recorder = Recorder(store)
-        store.indexer.on_embedded = MeaningCheck(store)
+        store.indexer.on_embedded = spam_check = MeaningCheck(store)
+        store.on_purged = spam_check.clear
+        self.before_close: list[Callable[[], Awaitable[None]]] = []
         self.chores = [
             Chore("Embedding", store.indexer.embed_batch, every=1, after_writes=True),
             Chore("Indexing in Chroma", store.archive.step, every=1, leader_only=False),
@@ -45,6 +47,8 @@ class Runtime:
     async def close(self) -> None:
         self.store.db.hurry()
         try:
+            for wind_down in self.before_close:
+                await wind_down()
             await self.recorder.drain()
             await self.store.db.settle()
         finally:

@@ -181,7 +181,8 @@ def _refuse_misspelt(variables: list[str]) -> None:
     """Other programs use the prefix too (MEMORY_LIMIT), so only a near miss counts as ours."""
     for variable in variables:
         name = variable.lower().removeprefix("memory_")
-        if name != variable.lower() and name not in Settings.model_fields and _nearest(name, 0.85):
+        is_known = name.removeprefix("new_") in Settings.model_fields  # the command line takes NEW_ ones
+        if name != variable.lower() and not is_known and _nearest(name, 0.85):
             raise SettingsError(_explain((name,), "extra_forbidden"))
 
 
