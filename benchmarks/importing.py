@@ -1,6 +1,6 @@
 """Importing a large Telegram export: words, then vectors, and the memory that it takes.
 
-    python -m benchmarks.importing DATA_FOLDER [--vectors MESSAGES]
+    python -m benchmarks.importing DATA_FOLDER [--messages N] [--vectors N]
 
 The export is built from the set `ubuntu-irc`. Each figure but the vectors' is of a whole command, start-up included.
 """
@@ -101,8 +101,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--vectors", type=int, default=20_000, help="how many messages to embed; 0 for none")
+    parser.add_argument("--messages", type=int, help="how many to import; by default all")
     options = parser.parse_args()
-    messages = data.load_messages(options.folder / "ubuntu-irc")
+    messages = data.load_messages(options.folder / "ubuntu-irc", options.messages)
     with TemporaryDirectory() as scratch:
         heading = ["Command", "Messages", "Seconds", "CPU seconds", "A second", "Peak MB"]
         print_table(heading, commands(Path(scratch), messages))

@@ -26,7 +26,7 @@ _WHY_SKIPPED = {
     "forwarded": "forwarded, so someone else's words",
     "command": "memory commands",
     "bots_own": "the bot's own, answering nothing that is stored",
-    "unreadable": "without a readable id, author or date",
+    "unreadable": "whose type, id, author or date is not as Telegram Desktop writes it",
     "erased": "erased earlier",
     "expired": "older than the chat's retention or auto-delete timer",
     "paused": "in a chat where memory is paused",
@@ -176,7 +176,8 @@ def _tell(shell: Shell, report: "ImportReport", noun: str) -> None:
         shell.out.say(f"  skipped {count:,}: {_WHY_SKIPPED.get(why, why)}")
     if report.assumed_utc:
         shell.out.note(
-            "The file's times have no zone, so they were read as UTC. --timezone names the exporter's."
+            "The file's times have no zone, so they were read as UTC. "
+            "--timezone names the exporter's; it does not move what is stored already."
         )
     if report.imported and shell.settings.llm_model:
         shell.out.note(

@@ -62,7 +62,13 @@ def create_app(
     memory: Memory, *, requests_per_minute: int = REQUESTS_PER_MINUTE, writes_per_day: int = WRITES_PER_DAY
 ) -> FastAPI:
     """An ASGI application to mount or to run. The limits are for each token. Closing `memory` is up to you."""
-    app = _Api(title="memory-plugin", version=version("memory-plugin"), redoc_url=None)
+    app = _Api(
+        title="memory-plugin",
+        version=version("memory-plugin"),
+        redoc_url=None,
+        # FastAPI's own spans and logs would hold people's ids and what they said.
+        telemetry={"tracing": False, "logs": False, "auto_configure": False},
+    )
     app.add_middleware(Gate, tokens=Tokens(memory, requests_per_minute, writes_per_day))
     app.exception_handler(HTTPException)(_on_refusal)
     app.exception_handler(RequestValidationError)(_on_bad_fields)

@@ -69,7 +69,11 @@ class ExportedChat:
             return "a private chat between two people, which no bot is in"
         if self.is_dm:
             return "a chat with a bot in which the person wrote nothing"
-        return "not a group, a channel or a chat with a bot" if self.exported_id else "a chat without an id"
+        return (
+            "not a group, a channel or a chat with a bot"
+            if self.exported_id
+            else "a chat whose id is no whole number"
+        )
 
     def _own_id(self, shift: int) -> int | None:
         has_shifts = any(isinstance(author, int) for author in self.authors)

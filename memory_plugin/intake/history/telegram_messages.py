@@ -57,7 +57,7 @@ def _read(
     raw: Any, chat: ExportedChat, identify: Callable[..., PlatformIdentity], zone: tzinfo, bot_id: int | None
 ) -> Entry | Passed:
     if raw["type"] != "message":
-        return Passed.SERVICE
+        return Passed.SERVICE if raw["type"] in ("service", "unsupported") else Passed.UNREADABLE
     if not (text := _text(raw)).strip():
         return Passed.NO_TEXT
     if (author := author_id(raw["from_id"])) is None:
