@@ -28,6 +28,9 @@ _QUESTION_START = re.compile(
     r"|cómo|qué|dónde|cuándo|cuál|quién|alguien|как|что|где|когда|почему|кто|подскажите"
     r"|tell|give|show|write|try|continue|another|one more|dime|dame|cuéntame|otr[oa]|расскажи|дай|покажи|ещ[её])\b"
 )
+_CALL_FOR_HELP = re.compile(
+    r"\b(?:help me|need help|any ideas?|cannot|can'?t|ayuda|no puedo|помогите|не могу)\b"
+)
 _PLEA = re.compile(
     r"[?？؟]|\b(?:i|im|my|me|help|how|any(?:one|body)|need|problem|error|cannot|can'?t|not"
     r"|mi|no|ayuda|problema|я|меня|мне|не|помогите|ошибка)\b"
@@ -87,7 +90,8 @@ class Wording:
         """Requests count too: "give me another one" is asked again for a new answer."""
         if _QUESTION_END.search(self._lowered):
             return True
-        return bool(_QUESTION_START.match(_ADDRESSEE.sub("", self._lowered))) and not self.is_advert
+        asks = _QUESTION_START.match(_ADDRESSEE.sub("", self._lowered)) or _CALL_FOR_HELP.search(self._prose)
+        return bool(asks) and not self.is_advert
 
     @property
     def is_plea(self) -> bool:

@@ -75,6 +75,7 @@ def test_a_look_alike_that_says_something_new_is_distinct(old, new):
         "/weather in the north of Portugal",
         "Has the release been published anywhere yet?",
         "give me another joke about penguins",
+        "the printer is stuck again, any ideas",
         "how do I reset the password of my account",
         "¿Alguien sabe a qué hora empieza la charla",
     ],
