@@ -1,5 +1,6 @@
 """The words of a message, whatever its kind."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from aiogram.types import Message
 from pydantic import BaseModel
 
+_LEADING_COMMAND = re.compile(r"^/\w+(@\w+)?\s+")
 _INLINE_PARTS = ("text", "alternative_text", "expression", "button")
 _BLOCK_PARTS = ("summary", "blocks", "items", "caption", "credit")
 
@@ -28,6 +30,10 @@ def text_of(message: Message) -> str:
     if rich_message := _plain(newer_field(message, "rich_message")):
         return "\n".join(filter(None, _lines(rich_message)))
     return ""
+
+
+def without_command(text: str) -> str:
+    return _LEADING_COMMAND.sub("", text)
 
 
 def replied_to(message: Message) -> Message | None:

@@ -11,7 +11,7 @@ from aiogram.types import CallbackQuery, ErrorEvent, Message, MessageOrigin, Tel
 
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import Venue, author_of, identify, stranger
-from aiogram_memory.content import replied_to, text_of
+from aiogram_memory.content import replied_to, text_of, without_command
 from aiogram_memory.notices import Notices
 from aiogram_memory.turn import TURN_KEY, Handler, Turn
 from memory_plugin import MemoryContext, Quote
@@ -19,8 +19,6 @@ from memory_plugin.shield import survive
 from memory_plugin.side_work import Background
 
 CONTEXT_KEY = "memory_context"
-
-_LEADING_COMMAND = re.compile(r"^/\w+(@\w+)?\s")
 
 
 class ContextMiddleware:
@@ -98,7 +96,7 @@ def _query_of(event: TelegramObject) -> str:
 
 def _without_address(text: str, bot_username: str | None) -> str:
     """Left in, `@the_bot` or `/ask` makes every question to the bot look like every other."""
-    subject = _LEADING_COMMAND.sub("", text)
+    subject = without_command(text)
     if bot_username:
         subject = re.sub(rf"@{re.escape(bot_username)}\b[,:]?", "", subject, flags=re.IGNORECASE)
     return subject.strip() or text

@@ -11,7 +11,7 @@ from aiogram_memory.menu import extend_menus
 from aiogram_memory.replies import ReplyRecorder
 from memory_plugin import Memory
 from memory_plugin.errors import SettingsError, describe
-from memory_plugin.side_work import Background, logger
+from memory_plugin.side_work import PATIENCE_SECONDS, Background, logger
 
 BACKGROUND_KEY = "memory_background"
 # Under the ten seconds that Docker allows between SIGTERM and SIGKILL.
@@ -37,11 +37,12 @@ class Lifecycle:
         self._hooks = Router(name="memory")
 
     def attach(self, dispatcher: Dispatcher) -> None:
-        """Open before the bot's own startup hooks that come later, and close after all its shutdown hooks."""
+        """Our shutdown hook sits on the last router, so it runs after all of the bot's own."""
 
         async def move_hooks_last() -> None:
             dispatcher.sub_routers.sort(key=lambda router: router is self._hooks)
 
+        self._memory.before_close.append(self._wind_down)
         dispatcher.include_router(self._hooks)
         dispatcher.startup.register(move_hooks_last)
         dispatcher.startup.register(self._start)
@@ -90,6 +91,13 @@ class Lifecycle:
         self._replies.stop_watching()
         await self._background.cancel()
         await self._memory.close()
+
+    async def _wind_down(self) -> None:
+        """For an owner who closes memory themselves: a notice that outlived that would open it again."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self._background.idle()
+        await self._background.cancel()
 
 
 def _given(bots: Sequence[Bot], bot: Bot | None) -> Sequence[Bot]:

@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Set
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from aiogram import Bot
@@ -17,7 +18,7 @@ from cachetools import LRUCache
 
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import Venue, author_of, chat_with_id, is_ephemeral, speaker_at, venue_of
-from aiogram_memory.content import edited_at, newer_field, text_of
+from aiogram_memory.content import edited_at, newer_field, text_of, without_command
 from aiogram_memory.turn import Turn, current_turn
 from memory_plugin.side_work import Background, logging_faults
 from memory_plugin.unrecorded import is_off_the_record
@@ -70,11 +71,10 @@ class ReplyRecorder:
     async def note_returned(self, turn: Turn, method: TelegramMethod[Any], *, is_polling: bool) -> None:
         """Under a webhook, a returned reply may leave in the HTTP response, unseen by the session."""
         text = _text_to_send(turn, method) if not is_polling and turn.venue in self._venues else None
-        provisional_id = None
+        is_new = text and getattr(method, "message_id", None) is None
+        provisional_id = f"unsent-{uuid.uuid4().hex}" if is_new else None
         if text:
-            edited_id = getattr(method, "message_id", None)
-            provisional_id = None if edited_id else f"unsent-{uuid.uuid4().hex}"
-            recording = self._record_returned(turn, text, str(edited_id or provisional_id))
+            recording = self._record_returned(turn, text, provisional_id, getattr(method, "message_id", None))
             await self._background.finish("Recording the bot's reply", recording)
         self._returned[id(method)] = _Returned(method, turn, provisional_id)
 
@@ -98,16 +98,12 @@ class ReplyRecorder:
 
     async def _record(self, bot: Bot, sent: Message, turn: Turn | None, provisional_id: str | None) -> None:
         memory = (await self._accounts.of(bot)).memory
-        listener, answers = (
-            speaker_at(sent, sent.chat if sent.chat.type == "private" else author_of(sent)),
-            None,
-        )
-        if turn and turn.bot.id != bot.id:
-            turn = None
-        if turn and turn.identity.chat == listener.chat:
+        listener = speaker_at(sent, sent.chat if sent.chat.type == "private" else author_of(sent))
+        answers = str(sent.reply_to_message.message_id) if sent.reply_to_message else None
+        if turn and (turn.bot.id, turn.identity.chat) == (bot.id, listener.chat):
             listener, answers = replace(turn.identity, thread_id=listener.thread_id), turn.message_id
-        elif sent.reply_to_message:
-            answers = str(sent.reply_to_message.message_id)
+        elif turn and _passes_on(turn, sent):
+            return
         if provisional_id:  # an edit to nothing withdraws the stand-in
             await memory.record_reply(listener, "", message_id=provisional_id, edited_at=sent.date)
         await memory.record_reply(
@@ -120,10 +116,18 @@ class ReplyRecorder:
             edited_at=edited_at(sent),
         )
 
-    async def _record_returned(self, turn: Turn, text: str, message_id: str) -> None:
+    async def _record_returned(
+        self, turn: Turn, text: str, new_id: str | None, edited_id: int | None
+    ) -> None:
         memory = (await self._accounts.of(turn.bot)).memory
         await memory.record_reply(
-            turn.identity, text, message_id=message_id, answers=turn.message_id, context=turn.context
+            turn.identity,
+            text,
+            message_id=new_id or str(edited_id),
+            answers=turn.message_id,
+            context=turn.context,
+            # Whole seconds, as in Telegram's own times, or the next edit could seem the older.
+            edited_at=datetime.now(UTC).replace(microsecond=0) if edited_id else None,
         )
 
     async def _forget(self, bot: Bot, chat_id: int | str, message_ids: list[int]) -> None:
@@ -135,6 +139,12 @@ class ReplyRecorder:
         if old_id is not None:
             memory = (await self._accounts.of(bot)).memory
             await memory.events.moved(chat_with_id(old_id), chat_with_id(new_id))
+
+
+def _passes_on(turn: Turn, sent: Message) -> bool:
+    """Someone's words relayed to another chat are a forward in all but name: no erasure would find them."""
+    words = without_command(text_of(turn.message)).strip() if turn.message else ""
+    return bool(words) and words in text_of(sent)
 
 
 def _text_to_send(turn: Turn, method: TelegramMethod[Any]) -> str | None:

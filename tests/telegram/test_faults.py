@@ -75,7 +75,6 @@ async def test_our_hanging_calls_to_telegram_do_not_hold_up_handlers(settings):
             await dp.feed_raw_update(bot, {"update_id": 1, "message": raw_message(text, GROUP)})
 
         assert bot.session.sent == ["Pong"] * 3
-        await dp[BACKGROUND_KEY].cancel()
 
 
 async def test_a_handlers_own_error_still_reaches_the_bots_error_handler(host):

@@ -212,3 +212,13 @@ async def test_how_the_bot_is_addressed_plays_no_part_in_recall(host, address):
     assert host.contexts[-1].recalled_ids == ()
     assert host.contexts[-1].as_messages()[-1]["content"] == question
     assert question not in host.contexts[-1].formatted
+
+
+async def test_words_that_the_bot_relays_to_another_chat_are_not_stored_there(host):
+    @host.dp.message(Command("support"))
+    async def relay(message, command, bot):
+        await bot.send_message(host.club.id, f"Ticket from {message.from_user.first_name}: {command.args}")
+
+    await host.bob.say("/support my card was declined")
+
+    assert await host.texts() == ["/support my card was declined"]

@@ -186,3 +186,22 @@ async def test_the_bots_own_shutdown_hooks_run_before_memory_closes(dp, memory):
     await dp.emit_shutdown(bot=bot)
 
     assert await texts(memory) == ["Goodbye"]
+
+
+async def test_an_edit_that_a_handler_returns_replaces_the_stored_reply(dp, memory):
+    @dp.message()
+    async def think(message):
+        return (await message.answer("Thinking")).edit_text("Done")
+
+    await feed(dp, bare_bot(), message=raw_message("Go"))
+
+    assert await texts(memory) == ["Go", "Done"]
+
+
+async def test_closing_memory_by_hand_first_lets_the_notice_go_out(dp, memory):
+    bot = bare_bot()
+    await dp.feed_raw_update(bot, {"update_id": 1, "message": raw_message("Hello")})
+
+    await memory.close()
+
+    assert bot.session.sent == ["I remember what is said in this chat, to answer better."]
