@@ -1,11 +1,10 @@
 """How much each signal adds to a score. One point makes an item e times as likely to be the one sought."""
 
-# Printed by `python -m benchmarks.fitting DATA_FOLDER`.
+# Fitted with `python -m benchmarks.fitting DATA_FOLDER`.
 FITTED = {
     "words": 1.83,
     "words_alone": 1.19,
     "overlap": -1.45,
-    "all_words": 1.0,
     "phrase": 0.27,
     "words_nearby": 3.65,
     "topic_words_nearby": 0.6,
@@ -30,8 +29,9 @@ FITTED = {
     "number": 0.67,
 }
 
-# No labelled set has these, so they are set by judgement.
+# The labelled sets say little or nothing about these, so they are set by judgement.
 CHOSEN = {
+    "all_words": 1.0,  # a look-up of a word or two finds its message before any neighbour
     "own": 1.7,  # as much as naming the speaker
     "recent": 0.3,  # enough to put the newer of two like statements first
     "usefulness": 3.0,
