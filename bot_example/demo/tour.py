@@ -8,7 +8,7 @@ from bot_example.demo.stage import Stage
 from memory_plugin import Memory
 
 GROUP = "Hiking Club"
-_REPORTS = 1500
+_REPORTS = 1200
 _REPORTS_AT_ONCE = 50
 
 
