@@ -88,7 +88,7 @@ def with_look_ups(name: str, messages: list[Message], count: int) -> Chat:
         if rare := [word for word in words if {holders[term] for term in terms(word)} - {0} == {1}]:
             text = " ".join(chance.sample(rare, min(len(rare), chance.randint(1, 2))))
             questions.append(Question(name, text, (message.id,), LOOK_UPS))
-    return Chat(name, messages, questions[:count])
+    return Chat(name, [replace(message, chat=name) for message in messages], questions[:count])
 
 
 def examples(cases: list[Case]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
