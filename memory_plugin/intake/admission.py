@@ -51,15 +51,15 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
 
     if key in known:
         return _revise(tx, chat, message, known[key], standing, refusal(settings, chat, member))
-    answers_erased = parent_key if isinstance(message, BotReply) else None
-    if (key or answers_erased) and removal.buried(tx, chat.id, filter(None, [key, answers_erased])):
+    erased = removal.buried(tx, chat.id, filter(None, [key, parent_key])) if key or parent_key else set()
+    if key in erased or (parent_key in erased and isinstance(message, BotReply)):
         return replace(standing, refusal=Refusal.ERASED)
     if why := refusal(settings, chat, member) or (Refusal.BLOCKED if standing.is_blocked else None):
         return replace(standing, refusal=why)
     if not message.text.strip():
         return replace(standing, refusal=Refusal.EMPTY)
 
-    new = new_item(chat, message, key, tx.now)
+    new = new_item(chat, message, key, tx.now, **({replies.QUOTES_ERASED: True} if erased else {}))
     if is_expired(chat, new, tx.now):
         return replace(standing, refusal=Refusal.EXPIRED)
     new.columns["parent_id"] = known[parent_key].id if parent_key in known else None
@@ -135,13 +135,13 @@ def _revise(
             standing, is_spam=known.status == Status.SPAM, item_id=known.id, refusal=Refusal.REPEAT
         )
 
-    repeats_erased = isinstance(message, BotReply) and not replies.relink(tx, chat, message, known.id)
-    # The old text was taken back, so it goes even where the new one cannot be kept.
-    if why := refused or (
-        Refusal.ERASED if repeats_erased else None if message.text.strip() else Refusal.EMPTY
-    ):
+    if not message.text.strip():
+        refused = Refusal.EMPTY
+    elif isinstance(message, BotReply) and not replies.relink(tx, chat, message, known.id):
+        refused = Refusal.ERASED
+    if refused:  # the old text was taken back, so it goes even where the new one cannot be kept
         removal.erase(tx, items.c.id == known.id)
-        return replace(standing, refusal=why)
+        return replace(standing, refusal=refused)
     removal.doom_learnt_from(tx, [known.id])
     writing.rewrite(tx, known.id, _content(message, body.get("details", {})))
     relearn = {} if is_reply or known.status == Status.SPAM else {"learning": int(Learning.PENDING)}

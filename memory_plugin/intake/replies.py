@@ -13,6 +13,9 @@ from memory_plugin.storage.schema import items, sources
 from memory_plugin.storage.session import Transaction
 from memory_plugin.storage.writing import NewItem
 
+# On a message that replies to an erased one. The platform quotes that again, so the answer may repeat it.
+QUOTES_ERASED = "quotes_erased"
+
 _ITEM = Prepared(SELECT_ITEMS.where(items.c.id == bindparam("id")))
 _MARK_USED = Prepared(
     update(items).where(among(items.c.id, "ids"), items.c.key.is_(None)).values(used_at=bindparam("now"))
@@ -61,6 +64,8 @@ def _trace(
     expires_at: float | None,
 ) -> _Lineage | None:
     answered = [selected_item(row) for row in tx.rows(_ITEM, id=parent_id)] if parent_id else []
+    if any(QUOTES_ERASED in item.details for item in answered):
+        return None
     quoted = [
         selected_item(row) for item in answered if item.parent_id for row in tx.rows(_ITEM, id=item.parent_id)
     ]

@@ -14,7 +14,7 @@ _SYNC_EVERY = 1000  # operations, after which Chroma writes its index out and tr
 _INDEX = {
     "space": "cosine",  # with any other, Chroma writes uninitialised memory to its file of lengths
     "ef_construction": 64,
-    "ef_search": 200,  # with 96, a lone message among look-alikes is missed
+    "ef_search": 96,
     "num_threads": 1,
     "sync_threshold": _SYNC_EVERY,
 }

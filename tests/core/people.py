@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
+
 from memory_plugin import PlatformIdentity
 from memory_plugin.intake import admission
 from memory_plugin.intake.message import Message
@@ -33,6 +35,23 @@ def files_holding(memory, needle):
     files = (path for path in memory.settings.data_dir.rglob("*") if path.is_file())
     # Closing a file drops this process's locks on it, and the shared-memory index holds no rows.
     return [path.name for path in files if not path.name.endswith("-shm") and needle in path.read_bytes()]
+
+
+def files_with_vector(folder, vector):
+    """Those that hold it, give or take rounding, as floats at any offset."""
+
+    def holds(data):
+        for offset in range(4):
+            floats = np.frombuffer(data[offset:][: (len(data) - offset) // 4 * 4], np.float32)
+            starts = np.arange(max(len(floats) - 16, 0))
+            for index in range(16):
+                with np.errstate(all="ignore"):
+                    starts = starts[np.abs(floats[starts + index] - vector[index]) < 0.002]
+            if len(starts):
+                return True
+        return False
+
+    return [path.name for path in folder.glob("chroma/**/*") if path.is_file() and holds(path.read_bytes())]
 
 
 async def fill(memory, who, count):

@@ -89,6 +89,8 @@ async def test_a_reply_still_being_written_is_not_stored_after_the_erasure(memor
     assert not (await memory.record_reply(bob, "A tarantula, yes", context=context)).stored
     assert not (await memory.record_reply(bob, "A tarantula, yes", message_id="2", context=context)).stored
     assert not (await memory.record_reply(ann, "How lovely", answers="1")).stored
+    assert (await memory.record(bob, "What did she say?", message_id="3", reply_to="1")).stored
+    assert not (await memory.record_reply(bob, "That she keeps a tarantula", answers="3")).stored
     assert files_holding(memory, "tarantula") == []
 
 

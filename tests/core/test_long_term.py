@@ -3,8 +3,20 @@
 import pytest
 
 from memory_plugin import Memory, PlatformIdentity
+from memory_plugin.storage import vectors
 from memory_plugin.storage.working_memory import WORKING_SIZE
-from tests.core.people import ago, ann, ann_dm, bob, bob_dm, files_holding, fill, found, shown
+from tests.core.people import (
+    ago,
+    ann,
+    ann_dm,
+    bob,
+    bob_dm,
+    files_holding,
+    files_with_vector,
+    fill,
+    found,
+    shown,
+)
 
 PET = "My greyhound is called Biscuit"
 
@@ -29,10 +41,12 @@ async def test_old_messages_are_found_and_then_erased_from_chroma(outgrown, sett
     async with Memory(settings, background=False) as other:
         assert PET in await found(other, bob, "who owns a dog?")
         assert "Biscuit" not in await shown(other, bob_dm, "who owns a dog called biscuit?")
-        assert settings.chroma_url or files_holding(memory, vector.tobytes()[:64])
+        assert settings.chroma_url or files_with_vector(settings.data_dir, vector)
+        assert settings.database_url or files_holding(memory, vectors.pack(vector)[:32])
         await other.forget(ann)
 
-    assert files_holding(memory, vector.tobytes()[:64]) == files_holding(memory, "Biscuit") == []
+    assert not files_with_vector(settings.data_dir, vector)
+    assert files_holding(memory, vectors.pack(vector)[:32]) == files_holding(memory, "Biscuit") == []
     assert (await memory.store.archive.nearest(chat_id, vector, 1))[0][0] < 0.9
     assert "Biscuit" not in await shown(memory, bob, "who owns a dog called biscuit?")
 

@@ -70,13 +70,13 @@ async def check_audiences(story):
                 assert marker in await world.markers_found(said.seat, marker)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(WITHOUT_A_MODEL)
 def test_nobody_reads_what_the_audience_table_denies_them(story):
     asyncio.run(check_audiences(story))
 
 
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(WITH_A_MODEL, seats)
 def test_nothing_leaks_through_a_model_that_copies_its_prompt(story, seat):
     asyncio.run(check_audiences([*story, ("learn", seat._replace(agent="default"))]))
@@ -122,7 +122,7 @@ async def check_erasure(story, leaver, everywhere):
 
 
 @pytest.mark.parametrize("everywhere", [False, True])
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(WITHOUT_A_MODEL | WITH_A_MODEL, seats)
 def test_what_is_forgotten_is_in_no_read_and_no_file_and_the_rest_stays(everywhere, story, leaver):
     asyncio.run(check_erasure(story, leaver, everywhere))

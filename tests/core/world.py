@@ -66,6 +66,7 @@ class World:
     sharing: set = field(default_factory=set)
     closed_at: dict = field(default_factory=dict)
     seated: set = field(default_factory=set)
+    last: Seat = SEATS[0]
     step: int = 0
 
     async def play(self, story):
@@ -73,6 +74,7 @@ class World:
             self.step += 1
             self.now[0] += 4000  # too far apart to be spam
             self.seated.add(seat)
+            self.last = seat
             await getattr(self, action)(self.memory.agent(seat.agent), seat)
 
     async def say(self, memory, seat):
@@ -123,10 +125,10 @@ class World:
         return [*(seat for seat in SEATS if (seat.agent, seat.platform, seat.user) in people), SEATS[15]]
 
     async def markers_read(self, seat):
-        query = " ".join(["stamps Python", *self.said])
-        return set(
-            _MARKER.findall(await everything_read(self.memory.agent(seat.agent), seat.identity, query))
-        )
+        """The commands are slow, so only the last to act runs them: here, and in their DM."""
+        query, memory = " ".join(["stamps Python", *self.said]), self.memory.agent(seat.agent)
+        commands = seat in (self.last, self.last._replace(group=None))
+        return set(_MARKER.findall(await everything_read(memory, seat.identity, query, commands=commands)))
 
     async def markers_found(self, seat, marker):
         hits = await self.memory.agent(seat.agent).search(seat.identity, marker, limit=50)

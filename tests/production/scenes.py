@@ -7,8 +7,6 @@ import sys
 import textwrap
 from pathlib import Path
 
-import numpy as np
-
 from tests.core.people import ago, ann, bob, fill
 
 PET = "My greyhound is called Biscuit"
@@ -41,23 +39,6 @@ async def recalls_pet(memory):
     """By meaning alone: the query has no word of the message."""
     pool = await memory.store.library.gather(memory.reader(bob), "who owns a dog?")
     return PET in (pool.item(index).text for index in range(len(pool.ids)))
-
-
-def files_with_vector(folder, vector):
-    """Those that hold it, give or take rounding, as floats at any offset."""
-
-    def holds(data):
-        for offset in range(4):
-            floats = np.frombuffer(data[offset:][: (len(data) - offset) // 4 * 4], np.float32)
-            starts = np.arange(max(len(floats) - 16, 0))
-            for index in range(16):
-                with np.errstate(all="ignore"):
-                    starts = starts[np.abs(floats[starts + index] - vector[index]) < 0.002]
-            if len(starts):
-                return True
-        return False
-
-    return [path.name for path in folder.glob("chroma/**/*") if path.is_file() and holds(path.read_bytes())]
 
 
 def contents_of(folder):

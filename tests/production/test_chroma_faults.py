@@ -10,11 +10,10 @@ from huggingface_hub import hf_hub_download
 from memory_plugin import Memory, PlatformIdentity, Settings
 from memory_plugin.storage import archive, chroma_folder
 from memory_plugin.storage.chroma import Chroma
-from tests.core.people import bob, fill
+from tests.core.people import bob, files_with_vector, fill
 from tests.production.scenes import (
     chroma_has_pet,
     eventually,
-    files_with_vector,
     pet_vector,
     recalls_pet,
     run_script,
