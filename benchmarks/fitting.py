@@ -25,7 +25,7 @@ from memory_plugin.recall.query import Query
 from memory_plugin.recall.ranking import Ranking
 from memory_plugin.recall.signals import Signals
 from memory_plugin.recall.weights import FITTED, WEIGHTS
-from memory_plugin.storage.words import terms
+from memory_plugin.storage.search.words import terms
 
 LOOK_UPS, SHORT = "look-ups", "look-ups in short chats"
 # The synthetic set and the made-up look-ups count for less.

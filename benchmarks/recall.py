@@ -19,7 +19,7 @@ from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_m
 from benchmarks.timing import print_table
 from memory_plugin import MemoryContext
 from memory_plugin.recall.weights import WEIGHTS
-from memory_plugin.storage.working_memory import WORKING_SIZE
+from memory_plugin.storage.search.working_memory import WORKING_SIZE
 
 
 def holds_all(context: MemoryContext, strings: tuple[str, ...]) -> bool:

@@ -8,7 +8,7 @@ from memory_plugin.recall.composite import composite
 from memory_plugin.recall.periods import DAY
 from memory_plugin.recall.ranking import Ranking
 from memory_plugin.recall.signals import Signals
-from memory_plugin.storage.vectors import normalised
+from memory_plugin.storage.semantic.vectors import normalised
 
 FUSION_OFFSET = 60
 HALF_LIFE = 30 * DAY

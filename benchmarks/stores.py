@@ -7,7 +7,8 @@ import numpy as np
 from benchmarks import data
 from memory_plugin.intake import admission
 from memory_plugin.intake.message import Message
-from memory_plugin.storage import chats, indexer, vectors, writing
+from memory_plugin.storage import chats, writing
+from memory_plugin.storage.semantic import indexer, vectors
 
 _SAMPLE = 3000
 _BATCH = 2000

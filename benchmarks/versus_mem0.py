@@ -55,7 +55,7 @@ async def ours(folder, *work):
 
 async def our_embedder(folder, *work):
     from memory_plugin.settings import DEFAULT_EMBEDDER
-    from memory_plugin.storage.embeddings import Embeddings
+    from memory_plugin.storage.semantic.embeddings import Embeddings
 
     embeddings = Embeddings(DEFAULT_EMBEDDER)
     model = await embeddings.model()

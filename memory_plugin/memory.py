@@ -30,7 +30,8 @@ from memory_plugin.runtime import Runtime
 from memory_plugin.settings import AGENT_NAME, Settings
 from memory_plugin.shield import survive
 from memory_plugin.stats import Stats
-from memory_plugin.storage import accounts, counting
+from memory_plugin.storage import accounts
+from memory_plugin.storage.upkeep import counting
 
 _CONTEXT_PATIENCE = 15  # seconds; the first one may wait for the embedder to load
 

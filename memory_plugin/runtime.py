@@ -9,8 +9,10 @@ from memory_plugin.intake import expiry
 from memory_plugin.intake.recording import Recorder
 from memory_plugin.intake.spam import MeaningCheck
 from memory_plugin.settings import Settings
-from memory_plugin.storage import backups, chats, indexer
+from memory_plugin.storage import chats
+from memory_plugin.storage.semantic import indexer
 from memory_plugin.storage.store import Store
+from memory_plugin.storage.upkeep import backups
 
 _HOUR = 3600
 

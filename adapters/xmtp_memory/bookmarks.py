@@ -9,9 +9,9 @@ from cachetools import LRUCache
 from xmtp import Conversation
 
 from memory_plugin import StoreError
-from memory_plugin.storage import state
-from memory_plugin.storage.database import Database
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.database import Database
+from memory_plugin.storage.sql.session import Transaction
 from xmtp_memory import native
 from xmtp_memory.account import Account
 from xmtp_memory.audience import key_of

@@ -9,9 +9,9 @@ from sqlalchemy import select, true
 from benchmarks.crashing.ledger import marks_in
 from memory_plugin import Memory
 from memory_plugin.items import Kind, Status
-from memory_plugin.storage import checking
 from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
-from memory_plugin.storage.schema import chats, items
+from memory_plugin.storage.sql.schema import chats, items
+from memory_plugin.storage.upkeep import checking
 from tests.learning.model_server import note
 
 

@@ -13,9 +13,9 @@ from benchmarks.crashing.ledger import MESSAGES_EACH, author_of, mark
 from memory_plugin import Memory
 from memory_plugin.errors import StoreError
 from memory_plugin.learning import extraction
-from memory_plugin.storage import migrations
-from memory_plugin.storage.chroma import Chroma
-from memory_plugin.storage.indexer import Indexer
+from memory_plugin.storage.semantic.chroma import Chroma
+from memory_plugin.storage.semantic.indexer import Indexer
+from memory_plugin.storage.sql import migrations
 from memory_plugin.storage.store import Store
 
 WORK = {

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from memory_plugin.settings import DEFAULT_EMBEDDER
-from memory_plugin.storage import embedders, lazy_litellm
+from memory_plugin.storage.semantic import embedders, lazy_litellm
 
 for module in ("benchmarks.crashing.bot", "alembic.command", "chromadb.api.rust", "openai.resources"):
     import_module(module)

@@ -10,9 +10,10 @@ from memory_plugin.errors import MemoryPluginError
 from memory_plugin.learning.replies import Summary
 from memory_plugin.memory import Memory
 from memory_plugin.settings import Settings
-from memory_plugin.storage import backups, checking, state
-from memory_plugin.storage.embeddings import Embeddings
 from memory_plugin.storage.rows import moment
+from memory_plugin.storage.semantic.embeddings import Embeddings
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.upkeep import backups, checking
 
 _PROBE = '[1] "Ann": "The train leaves at nine."\n[2] "Bob": "Then let us meet at the station."'
 

@@ -20,7 +20,7 @@ async def forget(
     yes: Yes = False,
 ) -> None:
     """Erase a person, in all chats or in one, and all that was learnt from their words."""
-    from memory_plugin.storage import overview
+    from memory_plugin.storage.upkeep import overview
 
     if (person is None) == (item is None):
         raise InputError("Name either a person or an --item. `memory-plugin reset` erases a whole chat.")

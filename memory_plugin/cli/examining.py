@@ -23,7 +23,8 @@ async def stats(shell: Shell) -> None:
 
 async def chats(shell: Shell) -> None:
     """List the agent's chats."""
-    from memory_plugin.storage import chats, overview
+    from memory_plugin.storage import chats
+    from memory_plugin.storage.upkeep import overview
 
     memory = await shell.memory()
     found = await memory.store.db.read(overview.chat_summaries, memory.agent_id)

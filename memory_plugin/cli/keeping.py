@@ -18,7 +18,7 @@ Place = Annotated[
 
 async def backup(shell: Shell, place: Place = None) -> None:
     """Copy the store as of this moment, while the bot runs. An encrypted store gives an encrypted copy."""
-    from memory_plugin.storage import backups
+    from memory_plugin.storage.upkeep import backups
 
     url = _url(shell, place)
     with shell.out.progress("Backing up"):
@@ -63,7 +63,7 @@ def restore(
 
 async def reindex(shell: Shell) -> None:
     """Make every vector again, and rebuild Chroma from them. Search by words goes on meanwhile."""
-    from memory_plugin.storage import indexer
+    from memory_plugin.storage.semantic import indexer
 
     memory = await shell.memory()
     store = memory.store
@@ -80,7 +80,7 @@ def encrypt(
     new_key: Annotated[bool, typer.Option("--new-key", help="Change the key; asks for the new one.")] = False,
 ) -> None:
     """Encrypt the store with MEMORY_ENCRYPTION_KEY, or change its key. Stop the bot first."""
-    from memory_plugin.storage import encryption
+    from memory_plugin.storage.upkeep import encryption
 
     is_asked = new_key or shell.settings.encryption_key is None or "MEMORY_NEW_ENCRYPTION_KEY" in os.environ
     key = _secret("MEMORY_NEW_ENCRYPTION_KEY", "The new key", twice=True) if is_asked else None
@@ -96,7 +96,7 @@ def encrypt(
 
 def move(shell: Shell) -> None:
     """Copy the embedded store into an empty PostgreSQL database. Stop the bot first."""
-    from memory_plugin.storage import transfer
+    from memory_plugin.storage.upkeep import transfer
 
     settings = shell.settings
     url = (

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 async def embed_backlog(shell: Shell, memory: "Memory") -> None:
     """Make the missing vectors, unless a running bot does. Either way an interruption loses nothing."""
-    from memory_plugin.storage import indexer
+    from memory_plugin.storage.semantic import indexer
 
     store, done = memory.store, 0
     if not (total := (await store.db.read(indexer.backlog))["embedding"]):

@@ -9,8 +9,9 @@ from memory_plugin.commands.panel import retention_in_words
 from memory_plugin.commands.platform import Reply
 from memory_plugin.commands.request import Refused, Request
 from memory_plugin.identity import person_key
-from memory_plugin.storage import counting, personal
+from memory_plugin.storage import personal
 from memory_plugin.storage.personal import Speaker
+from memory_plugin.storage.upkeep import counting
 
 _MOST_DAYS = 36_500
 _MOST_BLOCKS = 30

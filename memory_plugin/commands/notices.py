@@ -14,7 +14,7 @@ from memory_plugin.items import Chat, Receipt, Refusal
 from memory_plugin.recall.lines import safe_name
 from memory_plugin.shield import survive
 from memory_plugin.storage import chats, marks, personal
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
 
 _MOST_CHECKS = 100_000
 _RECHECK_SECONDS = 600

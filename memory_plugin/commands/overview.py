@@ -6,8 +6,9 @@ from memory_plugin.commands.platform import Reply
 from memory_plugin.commands.request import Request
 from memory_plugin.items import SPOKEN, Kind
 from memory_plugin.recall.lines import safe_name
-from memory_plugin.storage import counting, personal
+from memory_plugin.storage import personal
 from memory_plugin.storage.personal import Speaker
+from memory_plugin.storage.upkeep import counting
 
 _MOST_SUMMARIES = 5
 _MOST_MEMBERS = 15

@@ -13,7 +13,7 @@ from memory_plugin.items import Refusal
 from memory_plugin.memory import Memory
 from memory_plugin.privacy import Reader
 from memory_plugin.storage import chats, personal
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -14,10 +14,10 @@ from memory_plugin.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Sta
 from memory_plugin.settings import Settings
 from memory_plugin.storage import chats, moving, removal, writing
 from memory_plugin.storage.chats import refusal
-from memory_plugin.storage.prepared import Prepared, among, listed
 from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
-from memory_plugin.storage.schema import contents, items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.prepared import Prepared, among, listed
+from memory_plugin.storage.sql.schema import contents, items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import Content, NewItem
 
 

@@ -8,11 +8,12 @@ from sqlalchemy import ColumnElement, select, update
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.intake.spam import EXEMPT_UNTIL
 from memory_plugin.intake.standing import BLOCK_THRESHOLD, Standing
-from memory_plugin.storage import chats, marks, schema
+from memory_plugin.storage import chats, marks
 from memory_plugin.storage.chats import Member
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.schema import members
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql import schema
+from memory_plugin.storage.sql.schema import members
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 EXEMPTION_SECONDS = 3600

@@ -7,7 +7,7 @@ from memory_plugin.identity import PlatformIdentity
 from memory_plugin.intake import expiry
 from memory_plugin.items import Item
 from memory_plugin.storage import chats, personal
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 

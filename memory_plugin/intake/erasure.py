@@ -8,9 +8,10 @@ from sqlalchemy import delete, select, true
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.items import BOT, Chat
 from memory_plugin.limits import checked_id
-from memory_plugin.storage import chats, moving, removal, schema, state
-from memory_plugin.storage.schema import items, members, sources, votes
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage import chats, moving, removal
+from memory_plugin.storage.sql import schema, state
+from memory_plugin.storage.sql.schema import items, members, sources, votes
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 

@@ -5,8 +5,8 @@ from sqlalchemy import ColumnElement, select
 from memory_plugin.intake.erasure import erase_chat
 from memory_plugin.items import Status
 from memory_plugin.storage import removal
-from memory_plugin.storage.schema import chats, items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import chats, items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 _BATCH = 2000

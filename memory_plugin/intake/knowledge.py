@@ -12,11 +12,12 @@ from memory_plugin.errors import InputError
 from memory_plugin.items import ALL_AGENTS, KNOWLEDGE, Item, Kind
 from memory_plugin.limits import checked_id, checked_text
 from memory_plugin.privacy import Reader
-from memory_plugin.storage import chats, importing, reading, removal, writing
-from memory_plugin.storage.prepared import one_of
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage import chats, reading, removal, writing
+from memory_plugin.storage.sql.prepared import one_of
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
+from memory_plugin.storage.upkeep import importing
 from memory_plugin.storage.writing import Content, NewItem
 
 CHUNK = 800  # characters; about as much as the default embedder reads

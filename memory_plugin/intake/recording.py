@@ -9,7 +9,7 @@ from memory_plugin.intake import admission
 from memory_plugin.intake.message import Message
 from memory_plugin.items import Receipt, Refusal
 from memory_plugin.limits import MAX_WAITING
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 _BATCH = 128

@@ -7,10 +7,10 @@ from sqlalchemy import bindparam, select, update
 from memory_plugin.intake.message import BotReply
 from memory_plugin.items import Chat, Kind, Status
 from memory_plugin.storage import deriving, removal, writing
-from memory_plugin.storage.prepared import Prepared, among, listed
 from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
-from memory_plugin.storage.schema import items, sources
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.prepared import Prepared, among, listed
+from memory_plugin.storage.sql.schema import items, sources
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import NewItem
 
 # On a message that replies to an erased one. The platform quotes that again, so the answer may repeat it.

@@ -16,21 +16,12 @@ from memory_plugin.intake.history import wishes
 from memory_plugin.intake.history.records import Wish
 from memory_plugin.items import ALL_AGENTS, MAY_TRAVEL
 from memory_plugin.settings import Settings
-from memory_plugin.storage import (
-    backups,
-    chats,
-    checking,
-    encryption,
-    engines,
-    files,
-    locks,
-    migrations,
-    personal,
-    removal,
-)
+from memory_plugin.storage import chats, personal, removal
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.schema import items, ticks
-from memory_plugin.storage.session import Session, Transaction
+from memory_plugin.storage.sql import engines, files, locks, migrations
+from memory_plugin.storage.sql.schema import items, ticks
+from memory_plugin.storage.sql.session import Session, Transaction
+from memory_plugin.storage.upkeep import backups, checking, encryption
 
 _PLAIN_HEADER = b"SQLite format 3\0"
 

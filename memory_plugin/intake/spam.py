@@ -17,12 +17,12 @@ from memory_plugin.intake.repeats import COMPARED_MESSAGES, WINDOW_SECONDS, Like
 from memory_plugin.intake.standing import Standing
 from memory_plugin.items import Chat, Item, Kind, Learning, Status
 from memory_plugin.storage import chats, deriving, marks, removal, writing
-from memory_plugin.storage.prepared import Prepared
 from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
-from memory_plugin.storage.schema import contents, items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.semantic.vectors import Vector
+from memory_plugin.storage.sql.prepared import Prepared
+from memory_plugin.storage.sql.schema import contents, items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
-from memory_plugin.storage.vectors import Vector
 
 EXEMPT_UNTIL = "exempt_until"  # a mark on a member who was found to be a moderator
 

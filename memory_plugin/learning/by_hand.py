@@ -14,7 +14,7 @@ from memory_plugin.settings import Settings
 from memory_plugin.storage import chats
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
 
 MAX_REMEMBERED = 10_000  # characters
 _REFUSED = {

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager, suppress
 from uuid import uuid4
 
 from memory_plugin.errors import StoreError
-from memory_plugin.storage import state
-from memory_plugin.storage.database import Database
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.database import Database
 
 LEASE_SECONDS = 12.0  # short, so that a killed process holds nothing up; a live one keeps renewing
 _POLL_SECONDS = 0.1

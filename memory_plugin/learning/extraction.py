@@ -17,10 +17,11 @@ from memory_plugin.learning.checks.sensitivity import asks_secrecy
 from memory_plugin.learning.model import LanguageModel, ModelFault
 from memory_plugin.learning.replies import Notes
 from memory_plugin.learning.transcript import BUDGET, transcript
-from memory_plugin.storage import backlog, learnt, personal, spending, state, writing
+from memory_plugin.storage import backlog, learnt, personal, spending, writing
 from memory_plugin.storage.deriving import Draft, SourcesChangedError
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 _RECENT = 200  # messages, whose authors are the people that a note may name

@@ -10,7 +10,8 @@ from memory_plugin import metrics
 from memory_plugin.errors import MemoryPluginError, SettingsError
 from memory_plugin.learning.replies import Reply
 from memory_plugin.settings import Settings
-from memory_plugin.storage import lazy_litellm, spending
+from memory_plugin.storage import spending
+from memory_plugin.storage.semantic import lazy_litellm
 from memory_plugin.storage.store import Store
 
 R = TypeVar("R", bound=Reply)

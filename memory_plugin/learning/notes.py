@@ -11,7 +11,7 @@ from memory_plugin.learning.checks import circumstances, likeness
 from memory_plugin.learning.checks.likeness import Gist, gist
 from memory_plugin.storage import backlog, deriving, learnt, writing
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 _MOST_COMPARED = 500  # of one subject's notes, the newest

@@ -2,7 +2,7 @@
 
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.replies import Reply, Texts
-from memory_plugin.storage.library import QUERY_CHARACTERS
+from memory_plugin.storage.search.library import QUERY_CHARACTERS
 
 
 class Searches(Reply):

@@ -4,8 +4,8 @@ import numpy as np
 
 from memory_plugin.recall.results import Hit
 from memory_plugin.recall.timeline import Floats, Indices
-from memory_plugin.storage.pool import Pool
-from memory_plugin.storage.vectors import Vector, normalised
+from memory_plugin.storage.search.pool import Pool
+from memory_plugin.storage.semantic.vectors import Vector, normalised
 
 _NEWEST = 64
 _SKETCHED = 256  # the newest vectors that the sketch is made of

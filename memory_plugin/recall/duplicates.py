@@ -9,7 +9,7 @@ import numpy as np
 
 from memory_plugin.items import Item
 from memory_plugin.recall.timeline import Indices
-from memory_plugin.storage.pool import Pool
+from memory_plugin.storage.search.pool import Pool
 
 _WORD = re.compile(r"\w+|[?+−-](?=\d|$)")
 _MOST_ECHOES = 3  # different people saying the same: who says it matters, up to a point

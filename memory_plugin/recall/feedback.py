@@ -11,8 +11,8 @@ from memory_plugin.settings import Settings
 from memory_plugin.storage import chats, reading, votes
 from memory_plugin.storage.chats import Member
 from memory_plugin.storage.reading import Audience
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 
 WENT_WELL, WENT_BADLY = 0.5, -0.3
 RATINGS = {5: 2.0, 4: 1.0, 3: 0.0, 2: -0.5, 1: -1.5}

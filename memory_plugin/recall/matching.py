@@ -5,8 +5,8 @@ import numpy as np
 from memory_plugin.recall import people
 from memory_plugin.recall.query import Query
 from memory_plugin.recall.timeline import Floats, Mask, Timeline
-from memory_plugin.storage.pool import Pool
-from memory_plugin.storage.shelf import label_code
+from memory_plugin.storage.search.pool import Pool
+from memory_plugin.storage.search.shelf import label_code
 
 _WORDS_AT_EACH_END = 24
 _SMALL_CHAT = 20  # added to a chat's size, so that a word can be rare among three messages

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from memory_plugin.items import BOT
-from memory_plugin.storage.words import terms
+from memory_plugin.storage.search.words import terms
 
 Names = Mapping[str, tuple[str | None, str | None]]
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from memory_plugin.storage.vocabulary import MONTHS, WEEKDAYS
+from memory_plugin.storage.search.vocabulary import MONTHS, WEEKDAYS
 
 DAY = 86_400.0
 _YEARS_BACK = 8  # how many years a date without one may stand for

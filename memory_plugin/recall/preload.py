@@ -9,7 +9,7 @@ from memory_plugin.recall.lines import Labels
 from memory_plugin.recall.results import MemoryContext
 from memory_plugin.settings import Persona
 from memory_plugin.storage import reading, votes
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
 
 _SHORTEST_LINE = 30
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from memory_plugin.recall.periods import Period, periods
-from memory_plugin.storage.library import QUERY_CHARACTERS
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.words import ASKS, terms_by_word, traits
+from memory_plugin.storage.search.library import QUERY_CHARACTERS
+from memory_plugin.storage.search.words import ASKS, terms_by_word, traits
 
 _WORD = re.compile(r"\w+")
 _HOW_LONG = re.compile(r"\b(?:how long|(?:what|which) (?:day|date|time|month|year))\b|什么时候|いつ")

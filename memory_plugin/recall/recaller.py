@@ -20,7 +20,7 @@ from memory_plugin.recall.results import Hit, MemoryContext, Quote
 from memory_plugin.recall.signals import Signals
 from memory_plugin.recall.standing import Standing
 from memory_plugin.recall.timeline import Timeline
-from memory_plugin.storage.pool import Pool
+from memory_plugin.storage.search.pool import Pool
 from memory_plugin.storage.store import Store
 
 _MOST_INVOLVED = 10

@@ -13,9 +13,9 @@ from memory_plugin.recall.matching import Matches
 from memory_plugin.recall.periods import DAY
 from memory_plugin.recall.query import Query
 from memory_plugin.recall.timeline import Floats, Mask, Timeline, of_kind
-from memory_plugin.storage.pool import Pool
-from memory_plugin.storage.vectors import Vector, normalised
-from memory_plugin.storage.words import ASKS, HAS_NUMBER, TELLS_TIME
+from memory_plugin.storage.search.pool import Pool
+from memory_plugin.storage.search.words import ASKS, HAS_NUMBER, TELLS_TIME
+from memory_plugin.storage.semantic.vectors import Vector, normalised
 
 _USUAL_SIMILARITY, _USUAL_SPREAD, _USUAL_WEIGHT = 0.1, 0.1, 8  # assumed until a chat's own messages tell
 _VOICE_SAMPLE = 48

@@ -10,8 +10,8 @@ import numpy as np
 from memory_plugin.identity import PlatformIdentity, dm_key
 from memory_plugin.items import SPOKEN, Item, Kind
 from memory_plugin.recall.timeline import Indices, Mask, of_kind
-from memory_plugin.storage.pool import Pool
-from memory_plugin.storage.shelf import label_code
+from memory_plugin.storage.search.pool import Pool
+from memory_plugin.storage.search.shelf import label_code
 
 _SUMMARIES_SHOWN = {"era": 1, "block": 2, "chunk": 3, "micro": 5}
 _CURRENT_AMONG = 30  # how far back among the newest messages the one being answered may be

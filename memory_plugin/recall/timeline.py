@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugin.items import Kind
-from memory_plugin.storage.pool import Pool
-from memory_plugin.storage.shelf import label_code
+from memory_plugin.storage.search.pool import Pool
+from memory_plugin.storage.search.shelf import label_code
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]

@@ -10,7 +10,8 @@ from memory_plugin.items import Item, Kind
 from memory_plugin.memory import Memory
 from memory_plugin.server.access import Agent
 from memory_plugin.server.bodies import ChatKey, PersonKey
-from memory_plugin.storage import chats, overview
+from memory_plugin.storage import chats
+from memory_plugin.storage.upkeep import overview
 
 router = APIRouter(prefix="/v1", tags=["What was learnt"])
 

@@ -1,7 +1,7 @@
 """Which agent a bot account is."""
 
-from memory_plugin.storage import state
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.session import Transaction
 
 
 def agent_of(tx: Transaction, agent: str, platform: str, account_id: str) -> str:

@@ -9,9 +9,9 @@ from memory_plugin.identity import Place
 from memory_plugin.items import Chat, Item, Kind, Learning, Status
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.storage import reading, writing
-from memory_plugin.storage.prepared import one_of
-from memory_plugin.storage.schema import chats, contents, items, members
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.prepared import one_of
+from memory_plugin.storage.sql.schema import chats, contents, items, members
+from memory_plugin.storage.sql.session import Transaction
 
 _PENDING = items.c.learning == literal_column(str(int(Learning.PENDING)))  # a literal, to match the index
 _OPTED_OUT = (

@@ -8,9 +8,9 @@ from sqlalchemy import bindparam, insert, select, update
 from memory_plugin.identity import Place, PlatformIdentity
 from memory_plugin.items import ALL_AGENTS, KNOWLEDGE, Chat, Refusal
 from memory_plugin.settings import Settings
-from memory_plugin.storage.prepared import Prepared, among, listed
-from memory_plugin.storage.schema import chats, members
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.prepared import Prepared, among, listed
+from memory_plugin.storage.sql.schema import chats, members
+from memory_plugin.storage.sql.session import Transaction
 
 # Their encryption keeps a group's past from those who join later, and so must the bot.
 _PLATFORMS_WITH_CLOSED_HISTORY = {"xmtp"}

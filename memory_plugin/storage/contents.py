@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, delete, func, insert, select, union_all, update
 
-from memory_plugin.storage import state
-from memory_plugin.storage.prepared import Prepared, among, listed
-from memory_plugin.storage.schema import contents, items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.prepared import Prepared, among, listed
+from memory_plugin.storage.sql.schema import contents, items
+from memory_plugin.storage.sql.session import Transaction
 
 _APPEND = Prepared(insert(contents).inline())
 _CHOSEN = among(contents.c.id, "ids")

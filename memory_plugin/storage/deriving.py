@@ -10,11 +10,12 @@ from sqlalchemy import select
 from memory_plugin.errors import MemoryPluginError
 from memory_plugin.identity import dm_key
 from memory_plugin.items import MAY_TRAVEL, Chat, Item, Kind, Status
-from memory_plugin.storage import removal, words, writing
-from memory_plugin.storage.prepared import Prepared, among, listed
+from memory_plugin.storage import removal, writing
 from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
-from memory_plugin.storage.schema import items, sources
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.search import words
+from memory_plugin.storage.sql.prepared import Prepared, among, listed
+from memory_plugin.storage.sql.schema import items, sources
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import Content, NewItem
 
 _MOST_MESSAGE_IDS = 100

@@ -10,9 +10,9 @@ from memory_plugin.items import BOT, Chat, Item, Kind, Status
 from memory_plugin.privacy import Grant
 from memory_plugin.storage import reading, removal, writing
 from memory_plugin.storage.backlog import FIRSTHAND
-from memory_plugin.storage.prepared import one_of
-from memory_plugin.storage.schema import items, sources
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.prepared import one_of
+from memory_plugin.storage.sql.schema import items, sources
+from memory_plugin.storage.sql.session import Transaction
 
 NOTES = (Kind.FACT, Kind.DM_MEMORY, Kind.GROUP_MEMORY, Kind.USER_MEMORY, Kind.INTERACTION_MEMORY)
 CURRENT = items.c.superseded_at.is_(None)

@@ -4,8 +4,9 @@ from typing import Any
 
 from sqlalchemy import select
 
-from memory_plugin.storage import chats, schema
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage import chats
+from memory_plugin.storage.sql import schema
+from memory_plugin.storage.sql.session import Transaction
 
 
 def get(tx: Transaction, chat_id: int, person: str | None, name: str) -> Any:

@@ -4,9 +4,10 @@ from sqlalchemy import delete, literal, select, true, update
 
 from memory_plugin.identity import Place, PlatformIdentity
 from memory_plugin.items import Chat
-from memory_plugin.storage import chats, removal, schema, writing
-from memory_plugin.storage.schema import items, members, tombstones, words
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage import chats, removal, writing
+from memory_plugin.storage.sql import schema
+from memory_plugin.storage.sql.schema import items, members, tombstones, words
+from memory_plugin.storage.sql.session import Transaction
 
 _BEFORE_THE_MOVE = "moved:"
 

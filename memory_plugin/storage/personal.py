@@ -11,8 +11,8 @@ from memory_plugin.items import BOT, Chat, Item, Kind, Status
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.storage import chats, deriving, moving, reading, removal, writing
 from memory_plugin.storage.chats import Member
-from memory_plugin.storage.schema import items, members, sources
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import items, members, sources
+from memory_plugin.storage.sql.session import Transaction
 
 _PROFILES = Kind.USER_PROFILE.value, Kind.MEMBER_PROFILE.value
 _LEARNT = items.c.key.is_(None)

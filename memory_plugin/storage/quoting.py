@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from memory_plugin.items import Item
 from memory_plugin.privacy import Reader
 from memory_plugin.storage import reading
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 
 
 def message(tx: Transaction, reader: Reader, message_id: str) -> Item | None:

@@ -10,10 +10,10 @@ from memory_plugin.identity import dm_key
 from memory_plugin.items import ALL_AGENTS, BOT, KNOWLEDGE, Chat, Item, Status
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.storage.chats import SELECT_CHATS
-from memory_plugin.storage.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
-from memory_plugin.storage.schema import chats, items, members
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
+from memory_plugin.storage.sql.schema import chats, items, members
+from memory_plugin.storage.sql.session import Transaction
 
 Bind = Callable[[str], BindParameter[Any]]
 

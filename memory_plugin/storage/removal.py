@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, bindparam, insert, select, true
 
 from memory_plugin.items import Kind, Learning, Status
 from memory_plugin.storage import writing
-from memory_plugin.storage.prepared import Prepared, among, listed
-from memory_plugin.storage.schema import DOOMED, items, sources, tombstones
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.prepared import Prepared, among, listed
+from memory_plugin.storage.sql.schema import DOOMED, items, sources, tombstones
+from memory_plugin.storage.sql.session import Transaction
 
 _BATCH = 250
 _EXTRACTED = {Kind.FACT, Kind.DM_MEMORY, Kind.GROUP_MEMORY, Kind.USER_MEMORY, Kind.INTERACTION_MEMORY}

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from memory_plugin.storage import chats
-from memory_plugin.storage.schema import members
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import members
+from memory_plugin.storage.sql.session import Transaction
 
 
 class Stay(NamedTuple):

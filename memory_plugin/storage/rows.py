@@ -7,7 +7,7 @@ import orjson
 from sqlalchemy import select
 
 from memory_plugin.items import Item, Kind, Status
-from memory_plugin.storage.schema import chats, contents, items
+from memory_plugin.storage.sql.schema import chats, contents, items
 
 
 class Row(NamedTuple):

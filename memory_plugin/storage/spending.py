@@ -3,9 +3,9 @@
 import logging
 from typing import Any
 
-from memory_plugin.storage import state
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.session import Transaction
 
 _DAY = 86_400
 _NOTHING = {"calls": 0, "tokens": 0, "cost": 0.0, "faults": 0, "dropped": 0, "last_fault": None}

@@ -7,16 +7,17 @@ from collections.abc import Callable
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.privacy import Reader
 from memory_plugin.settings import Settings
-from memory_plugin.storage import contents, files, removal, state
-from memory_plugin.storage.archive import Archive
-from memory_plugin.storage.clock import WaryClock
-from memory_plugin.storage.database import Database
-from memory_plugin.storage.embeddings import Embeddings
-from memory_plugin.storage.indexer import Indexer
-from memory_plugin.storage.leadership import Leadership
-from memory_plugin.storage.library import Library
-from memory_plugin.storage.session import Transaction
-from memory_plugin.storage.working_memory import WorkingMemory
+from memory_plugin.storage import contents, removal
+from memory_plugin.storage.search.library import Library
+from memory_plugin.storage.search.working_memory import WorkingMemory
+from memory_plugin.storage.semantic.archive import Archive
+from memory_plugin.storage.semantic.embeddings import Embeddings
+from memory_plugin.storage.semantic.indexer import Indexer
+from memory_plugin.storage.sql import files, state
+from memory_plugin.storage.sql.clock import WaryClock
+from memory_plugin.storage.sql.database import Database
+from memory_plugin.storage.sql.leadership import Leadership
+from memory_plugin.storage.sql.session import Transaction
 
 _PURGING = "purging"  # the last write that deleted rows, until the log that still holds them is emptied
 

@@ -7,8 +7,8 @@ from sqlalchemy import and_, delete, insert, or_, select
 from memory_plugin.items import START_USEFULNESS, Item, Kind
 from memory_plugin.privacy import Grant
 from memory_plugin.storage import reading, writing
-from memory_plugin.storage.schema import items, votes
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import items, votes
+from memory_plugin.storage.sql.session import Transaction
 
 MOST_USEFULNESS = 2 * START_USEFULNESS
 

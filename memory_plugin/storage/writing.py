@@ -9,11 +9,13 @@ from typing import Any
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from memory_plugin.items import START_USEFULNESS, Kind, Learning, Status
-from memory_plugin.storage import chats, contents, schema, words
-from memory_plugin.storage.prepared import Prepared, among, listed, one_of
+from memory_plugin.storage import chats, contents
 from memory_plugin.storage.rows import WITH_CONTENTS, encode_body
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.search import words
+from memory_plugin.storage.sql import schema
+from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 
 
 class Content:

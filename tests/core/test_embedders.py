@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 
 from memory_plugin import Memory
-from memory_plugin.storage import embedders
+from memory_plugin.storage.semantic import embedders
 from tests.core.people import ann, bob, found
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from memory_plugin import Memory, PlatformIdentity
-from memory_plugin.storage import vectors
-from memory_plugin.storage.working_memory import WORKING_SIZE
+from memory_plugin.storage.search.working_memory import WORKING_SIZE
+from memory_plugin.storage.semantic import vectors
 from tests.core.people import (
     ago,
     ann,

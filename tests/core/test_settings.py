@@ -6,7 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from memory_plugin import Settings, SettingsError
-from memory_plugin.storage.schema import metadata
+from memory_plugin.storage.sql.schema import metadata
 
 CONFIG = Path(__file__).parents[2] / "config"
 

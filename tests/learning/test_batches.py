@@ -5,7 +5,8 @@ import pytest
 
 from memory_plugin.items import Learning
 from memory_plugin.learning import claims
-from memory_plugin.storage import state, writing
+from memory_plugin.storage import writing
+from memory_plugin.storage.sql import state
 from tests.learning.model_server import Status, Truncated, echoing_answers, hang
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
 from tests.stores import embedded_only

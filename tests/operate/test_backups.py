@@ -9,7 +9,7 @@ import pytest
 
 from memory_plugin import InputError, Memory, PlatformIdentity, Settings, SettingsError, StoreError
 from memory_plugin.intake.restoring import restore
-from memory_plugin.storage import backups, encryption
+from memory_plugin.storage.upkeep import backups, encryption
 from tests.core.people import ann, ann_dm, bob, bob_dm, files_holding, fill, shown
 from tests.operate.looking import stored, texts
 from tests.operate.scene import contexts, lived_in

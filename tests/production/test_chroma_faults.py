@@ -8,8 +8,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from memory_plugin import Memory, PlatformIdentity, Settings
-from memory_plugin.storage import archive, chroma_folder
-from memory_plugin.storage.chroma import Chroma
+from memory_plugin.storage.semantic import archive, chroma_folder
+from memory_plugin.storage.semantic.chroma import Chroma
 from tests.core.people import bob, files_with_vector, fill
 from tests.production.scenes import (
     chroma_has_pet,
@@ -131,7 +131,7 @@ async def test_no_stray_memory_of_the_process_reaches_an_index(embedded):
         embedded,
         """
         import numpy as np
-        from memory_plugin.storage.chroma import Chroma
+        from memory_plugin.storage.semantic.chroma import Chroma
         chroma = Chroma(Settings().data_dir, "test-")
         for chat_id, count in enumerate([10, 400]):
             chroma.add(chat_id, range(count), np.random.rand(count, 384).astype("f4"))

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from memory_plugin import Memory
 from memory_plugin.intake import expiry
-from memory_plugin.storage import state
-from memory_plugin.storage.clock import WaryClock
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.clock import WaryClock
 from tests.core.people import ann, ann_elsewhere, found
 from tests.production.scenes import PET
 

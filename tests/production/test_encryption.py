@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from memory_plugin import Memory
 from memory_plugin.errors import InputError, SettingsError, StoreError
-from memory_plugin.storage.encryption import encrypt
+from memory_plugin.storage.upkeep.encryption import encrypt
 from tests.core.people import ann, bob, files_holding, found
 from tests.production.scenes import PET, chroma_has_pet, contents_of, recalls_pet, run_script
 from tests.stores import embedded_only
@@ -83,7 +83,7 @@ async def test_the_key_is_changed(outgrown):
 @pytest.mark.parametrize(("call", "count"), [("replace", 1), ("replace", 2), ("unlink", 1)])
 async def test_a_kill_while_encrypting_leaves_a_whole_store(outgrown, call, count):
     script = f"""
-        from memory_plugin.storage.encryption import encrypt
+        from memory_plugin.storage.upkeep.encryption import encrypt
         calls, real = [], os.{call}
         def dying(path, *more, **options):
             calls.extend([path] if "memory.db" in str(path) else [])

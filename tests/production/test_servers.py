@@ -14,10 +14,11 @@ from sqlalchemy import make_url, select
 from memory_plugin import Memory, Settings
 from memory_plugin.errors import InputError, SettingsError, StoreError
 from memory_plugin.items import Refusal
-from memory_plugin.storage import archive, chroma, leadership, state
-from memory_plugin.storage.encryption import encrypt
-from memory_plugin.storage.schema import metadata
-from memory_plugin.storage.transfer import move
+from memory_plugin.storage.semantic import archive, chroma
+from memory_plugin.storage.sql import leadership, state
+from memory_plugin.storage.sql.schema import metadata
+from memory_plugin.storage.upkeep.encryption import encrypt
+from memory_plugin.storage.upkeep.transfer import move
 from tests.core.people import ann, ann_dm, bob, found
 from tests.production.scenes import PET, chroma_has_pet, eventually, recalls_pet
 from tests.stores import CHROMA_URL, needs_servers

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from memory_plugin import InputError, Memory
-from memory_plugin.storage.working_memory import WORKING_SIZE
+from memory_plugin.storage.search.working_memory import WORKING_SIZE
 from tests.core.people import ago, ann, bob, fill, found
 from tests.recall.chat import cat, learn, say, small_talk
 

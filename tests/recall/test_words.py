@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_plugin.storage.words import ASKS, HAS_NUMBER, TELLS_TIME, terms, terms_by_word, traits
+from memory_plugin.storage.search.words import ASKS, HAS_NUMBER, TELLS_TIME, terms, terms_by_word, traits
 
 
 @pytest.mark.parametrize(

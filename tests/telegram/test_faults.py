@@ -10,7 +10,7 @@ from aiogram.methods import SendMessage
 from aiogram_memory import setup_memory
 from aiogram_memory.lifecycle import BACKGROUND_KEY
 from memory_plugin import Memory, side_work
-from memory_plugin.storage.engines import DATABASE_FILE
+from memory_plugin.storage.sql.engines import DATABASE_FILE
 from tests.stores import embedded_only
 from tests.telegram.harness import GROUP, BareSession, Host, bare_bot, feed, raw_message, stored
 

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from xmtp_bindings import xmtpv3 as ffi
 
 from memory_plugin import Memory
-from memory_plugin.storage.schema import items
+from memory_plugin.storage.sql.schema import items
 from tests.xmtp.harness import Bot
 from xmtp_memory import native, recall
 

@@ -12,7 +12,7 @@ from xmtp_content_type_reply import ContentTypeReply, Reply
 from xmtp_content_type_text import ContentTypeText
 
 from memory_plugin import MemoryPluginError, SettingsError
-from memory_plugin.storage.schema import chats
+from memory_plugin.storage.sql.schema import chats
 from xmtp_memory import create_agent, native, run_forever, setup_memory
 from xmtp_memory.testing import until
 from xmtp_memory.testing.wire import pack

@@ -14,11 +14,12 @@ from memory_plugin.intake.history import wishes
 from memory_plugin.intake.history.records import FORMAT, VERSION, ItemRecord
 from memory_plugin.items import ALL_AGENTS, SPOKEN, Chat, Item, Status
 from memory_plugin.privacy import Grant, Reader
-from memory_plugin.storage import chats, exporting, reading
+from memory_plugin.storage import chats, reading
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
+from memory_plugin.storage.upkeep import exporting
 
 
 async def export_person(store: Store, reader: Reader) -> bytes:

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from memory_plugin.intake.erasure import everywhere_key
 from memory_plugin.items import Chat, Refusal
 from memory_plugin.settings import Settings
-from memory_plugin.storage import chats, importing
+from memory_plugin.storage import chats
 from memory_plugin.storage.chats import Member
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
+from memory_plugin.storage.upkeep import importing
 
 
 class Gate:

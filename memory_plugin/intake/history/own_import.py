@@ -26,10 +26,11 @@ from memory_plugin.intake.history.records import (
 from memory_plugin.intake.history.report import ImportReport, OnProgress
 from memory_plugin.intake.history.telegram_messages import OWN_NUMBERING
 from memory_plugin.items import BOT, SPOKEN, Chat, Learning, Refusal, Status
-from memory_plugin.storage import chats, importing, learnt, moving, removal
+from memory_plugin.storage import chats, learnt, moving, removal
 from memory_plugin.storage.chats import Member
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
+from memory_plugin.storage.upkeep import importing
 from memory_plugin.storage.writing import Content, NewItem
 
 _BATCH = 1000

@@ -25,10 +25,11 @@ from memory_plugin.intake.history.telegram_messages import (
 )
 from memory_plugin.intake.message import BotReply
 from memory_plugin.items import Chat, Kind, Learning, Refusal, Status
-from memory_plugin.storage import accounts, chats, importing, moving, removal, writing
-from memory_plugin.storage.importing import Stored
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage import accounts, chats, moving, removal, writing
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
+from memory_plugin.storage.upkeep import importing
+from memory_plugin.storage.upkeep.importing import Stored
 from memory_plugin.storage.writing import NewItem
 
 _BATCH = 1000

@@ -16,9 +16,11 @@ from memory_plugin.intake.history.records import (
     Wish,
 )
 from memory_plugin.items import ALL_AGENTS, KNOWLEDGE, Chat
-from memory_plugin.storage import chats, exporting, moving, removal, schema, state
-from memory_plugin.storage.prepared import one_of
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage import chats, moving, removal
+from memory_plugin.storage.sql import schema, state
+from memory_plugin.storage.sql.prepared import one_of
+from memory_plugin.storage.sql.session import Transaction
+from memory_plugin.storage.upkeep import exporting
 
 _SHARED_KNOWLEDGE = f"{ALL_AGENTS}{KNOWLEDGE}"
 

@@ -9,7 +9,7 @@ from rapidfuzz import fuzz
 from memory_plugin.items import Item
 from memory_plugin.learning.checks.lexicon import belongs, fold, mentions, words
 from memory_plugin.learning.transcript import BUDGET, speaker
-from memory_plugin.storage.words import terms
+from memory_plugin.storage.search.words import terms
 
 _PLACEHOLDER = re.compile(r"^(the )?(user|speaker)\b|^(el )?usuario\b|^пользователь\b", re.IGNORECASE)
 _NAME_AND_VERB = re.compile(r"[^\W\d_]+(?<!s)(?= ([a-z]+s|can|will|es|está|tiene|trabaja|vive|\w+[еи]т)\b)")

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from memory_plugin.items import Item, Status
 from memory_plugin.learning.checks.lexicon import fold, phrases, words
-from memory_plugin.storage.words import terms
+from memory_plugin.storage.search.words import terms
 
 CIRCUMSTANCES = ("employer", "residence")
 _NAME = re.compile(r"\s+(?:the\s+)?[\"«“]?(\w[\w&.-]*)")

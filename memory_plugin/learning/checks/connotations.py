@@ -6,8 +6,8 @@ import numpy as np
 
 from memory_plugin.errors import EmbedderError
 from memory_plugin.learning.checks.lexicon import english
-from memory_plugin.storage.embeddings import Embeddings
-from memory_plugin.storage.vectors import Vector
+from memory_plugin.storage.semantic.embeddings import Embeddings
+from memory_plugin.storage.semantic.vectors import Vector
 
 _NEIGHBOURS = 3
 # By how much a word is nearer to the sensitive words than to the harmless ones. In between, it stays unknown.

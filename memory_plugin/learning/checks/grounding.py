@@ -18,7 +18,7 @@ from memory_plugin.learning.checks.sensitivity import sensitivity_of
 from memory_plugin.learning.replies import FACT_TYPES, Note
 from memory_plugin.learning.transcript import BUDGET, speaker
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.words import terms
+from memory_plugin.storage.search.words import terms
 
 MAX_NOTE = 400  # characters
 CONFIDENCE = {"explicit": 0.85, "observed": 0.65, "inferred": 0.4}

@@ -15,9 +15,9 @@ from memory_plugin.errors import EmbedderError
 from memory_plugin.learning.checks.circumstances import names_in
 from memory_plugin.learning.checks.lexicon import WordClass, belongs, fold, mentions, phrases, words
 from memory_plugin.learning.checks.sensitivity import is_sensitive
-from memory_plugin.storage.embeddings import Embeddings
-from memory_plugin.storage.vectors import Vector
-from memory_plugin.storage.words import terms
+from memory_plugin.storage.search.words import terms
+from memory_plugin.storage.semantic.embeddings import Embeddings
+from memory_plugin.storage.semantic.vectors import Vector
 
 CERTAIN = -1.0  # the cosine needed where the words settle it
 _COSINE_IF_WORDS_ADDED = 0.68

@@ -13,8 +13,8 @@ import regex
 from memory_plugin.learning.checks import connotations
 from memory_plugin.learning.checks.lexicon import WordClass, belongs, fold, phrases
 from memory_plugin.learning.checks.sensitivity import asks_secrecy, is_sensitive
-from memory_plugin.storage.embeddings import Embeddings
-from memory_plugin.storage.vocabulary import ENGLISH, SPANISH
+from memory_plugin.storage.search.vocabulary import ENGLISH, SPANISH
+from memory_plugin.storage.semantic.embeddings import Embeddings
 
 MAX_LENGTH = 240
 _MOST = {"unknown": 3, "name": 4, "number": 2}

@@ -11,10 +11,11 @@ from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.replies import Pattern, Patterns
 from memory_plugin.learning.transcript import numbered, transcript
 from memory_plugin.settings import Settings
-from memory_plugin.storage import backlog, deriving, learnt, state
+from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 _MOST_PATTERNS = 5

@@ -9,8 +9,8 @@ from memory_plugin.privacy import Grant, Reader
 from memory_plugin.settings import Settings
 from memory_plugin.storage import backlog, chats, learnt, reading
 from memory_plugin.storage.chats import Member
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 
 RELEASED = items.c.learning != int(Learning.HELD)
 _MESSAGES_SHOWN = 40

@@ -14,8 +14,8 @@ from memory_plugin.learning.replies import LEVELS, GroupProfile, PersonProfile
 from memory_plugin.learning.transcript import transcript
 from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 _GROUP_FIRST, _GROUP_AGAIN = 10, 100  # new messages that earn a group a call

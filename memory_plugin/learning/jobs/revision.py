@@ -17,10 +17,11 @@ from memory_plugin.learning.checks.likeness import Gist, gist
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.replies import Changes
 from memory_plugin.learning.transcript import quoted
-from memory_plugin.storage import backlog, deriving, learnt, reading, state
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage import backlog, deriving, learnt, reading
+from memory_plugin.storage.semantic.vectors import Vector
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
-from memory_plugin.storage.vectors import Vector
 
 _MOST_NOTES, _MOST_OF_SUBJECT = 600, 300
 _PAIRS_IN_CALL, _PAIRS_OF_NOTE = 20, 2

@@ -14,10 +14,11 @@ from memory_plugin.learning.model import LanguageModel, ModelFault
 from memory_plugin.learning.replies import Summary
 from memory_plugin.learning.transcript import transcript
 from memory_plugin.privacy import Grant
-from memory_plugin.storage import backlog, deriving, learnt, reading, state
+from memory_plugin.storage import backlog, deriving, learnt, reading
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.schema import items
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 
 LEVELS = ("micro", "chunk", "block", "era")

@@ -11,12 +11,13 @@ from memory_plugin.items import Chat, Item, Kind
 from memory_plugin.learning.checks import likeness
 from memory_plugin.learning.checks.lexicon import belongs, words
 from memory_plugin.learning.checks.likeness import Gist, gist
-from memory_plugin.storage import backlog, deriving, learnt, state
+from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.session import Transaction
+from memory_plugin.storage.search.words import terms
+from memory_plugin.storage.semantic.vectors import Vector
+from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
-from memory_plugin.storage.vectors import Vector
-from memory_plugin.storage.words import terms
 
 _MOST_NOTES = 300
 _MOST_TOPICS, _MOST_MEMBERS, _MOST_LINKS, _LABEL_WORDS = 20, 12, 3, 3

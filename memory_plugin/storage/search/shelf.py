@@ -1,0 +1,107 @@
+"""Items as columns, so that a thousand can be scored at once and only the winners decoded."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, Self
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from memory_plugin.storage.rows import Row
+from memory_plugin.storage.semantic import vectors
+from memory_plugin.storage.semantic.vectors import Vector
+
+NUMBERS = Row._fields[: Row._fields.index("content_id")]
+LABELS = ("kind", "author", "subject", "thread_id")
+
+# A fetched row is a `Row`, then its packed terms and its packed vector.
+_ID, _AT, _AUTHOR, _BODY = (Row._fields.index(name) for name in ("id", "at", "author", "body"))
+_TERMS, _VECTOR = len(Row._fields), len(Row._fields) + 1
+_in_time = itemgetter(_AT, _ID)
+_BYTES_A_ROW = 900  # the tuple and its small objects
+
+
+def label_code(label: str | None) -> int:
+    """What stands for a kind, a person or a thread in a column. Good within this process only."""
+    return hash(label)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Never changed once made, so threads share it freely."""
+
+    rows: list[Any]  # in order of time
+    numbers: NDArray[np.float64]  # a line for each of NUMBERS; NaN for None
+    labels: NDArray[np.int64]  # a line for each of LABELS
+    terms: NDArray[np.int32]  # every item's, end to end
+    sizes: NDArray[np.int64]  # how many of them each item has
+    vectors: Vector
+    authors: dict[str, bytes]  # the body of each author's newest item
+    text_bytes: int
+    picked: bool = False  # from long-term memory, for one query
+
+    @classmethod
+    def of(cls, fetched: Sequence[Any], width: int | None = None, *, picked: bool = False) -> Self:
+        rows = sorted(fetched, key=_in_time)
+        columns = list(zip(*rows, strict=True)) or [()] * (_VECTOR + 1)
+        labels = [list(map(hash, columns[Row._fields.index(name)])) for name in LABELS]
+        return cls(
+            rows=rows,
+            numbers=np.array(columns[: len(NUMBERS)], np.float64),
+            labels=np.array(labels, np.int64),
+            terms=np.frombuffer(b"".join(columns[_TERMS]), np.int32),
+            sizes=np.fromiter(map(len, columns[_TERMS]), np.int64, len(rows)) // 4,
+            vectors=vectors.unpack(columns[_VECTOR], width),
+            authors={who: body for who, body in zip(columns[_AUTHOR], columns[_BODY], strict=True) if who},
+            text_bytes=sum(map(len, columns[_BODY])),
+            picked=picked,
+        )
+
+    def updated(self, changed: Sequence[Any], most: int) -> Self:
+        """With rows added or replaced, and the oldest dropped. Only the end, from the first change, is rebuilt."""
+        changed_ids = {row[_ID] for row in changed}
+        cut = bisect_left(self.rows, min(map(_in_time, changed)), key=_in_time)
+        end = [*(row for row in self.rows[cut:] if row[_ID] not in changed_ids), *changed]
+        drop = max(cut + len(end) - most, 0)
+        if drop >= cut or not self.vectors.shape[1] or len(self.authors) > most:
+            return self.of(sorted(self.rows[:cut] + end, key=_in_time)[drop:])
+        tail, kept = self.of(end, self.vectors.shape[1]), slice(drop, cut)
+        kept_terms = slice(int(self.sizes[:drop].sum()), int(self.sizes[:cut].sum()))
+        gone = sum(len(row[_BODY]) for row in self.rows[:drop] + self.rows[cut:])
+        return type(self)(
+            rows=self.rows[kept] + tail.rows,
+            numbers=np.concatenate([self.numbers[:, kept], tail.numbers], axis=1),
+            labels=np.concatenate([self.labels[:, kept], tail.labels], axis=1),
+            terms=np.concatenate([self.terms[kept_terms], tail.terms]),
+            sizes=np.concatenate([self.sizes[kept], tail.sizes]),
+            vectors=np.concatenate([self.vectors[kept], tail.vectors]),
+            authors=self.authors | tail.authors,
+            text_bytes=self.text_bytes - gone + tail.text_bytes,
+        )
+
+    def row(self, index: int) -> Row:
+        return Row._make(self.rows[index][:_TERMS])
+
+    def number(self, name: str) -> NDArray[np.float64]:
+        column: NDArray[np.float64] = self.numbers[NUMBERS.index(name)]
+        return column
+
+    @cached_property
+    def names(self) -> dict[str, tuple[str | None, str | None]]:
+        """Each author's latest display name and username."""
+        bodies = {author: orjson.loads(body) for author, body in self.authors.items()}
+        return {author: (body.get("name"), body.get("username")) for author, body in bodies.items()}
+
+    @cached_property
+    def first_expiry(self) -> float:
+        return float(np.fmin.reduce(self.number("expires_at"), initial=np.inf))
+
+    @property
+    def weight(self) -> int:
+        """Roughly its bytes in RAM."""
+        packed_and_not = self.vectors.nbytes * 5 // 4 + self.terms.nbytes * 2
+        return packed_and_not + self.text_bytes + _BYTES_A_ROW * (len(self.rows) + 2)

@@ -1,0 +1,101 @@
+"""The files of embedded Chroma. It trusts them, and a damaged index crashes its process, so they have checksums."""
+
+import shutil
+import sqlite3
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+from memory_plugin.storage.sql import files
+
+Checksums = dict[str, int]  # of each index, by the name of its folder
+_Stamp = list[tuple[str, int, int]]
+
+_CATALOGUE = "chroma.sqlite3"
+_RESERVE = 100 << 20  # bytes of the disk that are left to messages
+
+
+class ChromaFolder:
+    """Every method blocks. While `verify` or `scrub` runs, with a second copy of SQLite, Chroma must not."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._as_left: dict[str, _Stamp] = {}
+        self._summed: dict[str, tuple[_Stamp, int]] = {}
+
+    def verify(self, expected: Checksums) -> set[str]:
+        """Delete each index that is not as expected, and return the names of their collections."""
+        self._summed = {}
+        found = self.checksums()
+        sound = {name for name, checksum in found.items() if expected.get(name) == checksum}
+        if not sound or self.is_empty():
+            self.wipe()
+            self.path.mkdir(mode=0o700)
+            return set()
+        for name in found.keys() - sound:
+            shutil.rmtree(self.path / name)
+        with self._catalogue() as catalogue:
+            indexes = catalogue.execute(
+                "SELECT s.id, c.name FROM segments s JOIN collections c ON c.id = s.collection "
+                "WHERE s.scope = 'VECTOR'"
+            )
+            return {collection for index, collection in indexes if index not in sound}
+
+    def checksums(self) -> Checksums:
+        self._summed = {
+            name: known
+            if (known := self._summed.get(name)) and known[0] == stamp
+            else (stamp, self._sum(name))
+            for name, stamp in self._stamps().items()
+        }
+        return {name: checksum for name, (_, checksum) in self._summed.items()}
+
+    def note_writes(self) -> None:
+        """Call it when Chroma has written, which it does by the umask."""
+        stamps = self._stamps()
+        changed = (self.path / name for name, stamp in stamps.items() if self._as_left.get(name) != stamp)
+        for folder in (self.path, *changed):
+            for path in (folder, *folder.iterdir()):
+                files.make_private(path)
+        self._as_left = stamps
+
+    def is_as_left(self) -> bool:
+        return not self.is_empty() and self._stamps() == self._as_left
+
+    def is_empty(self) -> bool:
+        return not (self.path / _CATALOGUE).exists()
+
+    def has_room(self) -> bool:
+        return shutil.disk_usage(self.path).free > _RESERVE
+
+    def scrub(self) -> None:
+        """Clear what Chroma leaves behind: free pages of its log, and the folders of dropped collections."""
+        with self._catalogue() as catalogue:
+            in_use = {segment for (segment,) in catalogue.execute("SELECT id FROM segments")}
+            topics = "SELECT 'persistent://default/default/' || id FROM collections"
+            catalogue.execute(f"DELETE FROM embeddings_queue WHERE topic NOT IN ({topics})")
+            catalogue.execute("VACUUM")
+        for name in self._stamps().keys() - in_use:
+            shutil.rmtree(self.path / name)
+
+    def wipe(self) -> None:
+        if self.path.exists():
+            shutil.rmtree(self.path)
+
+    def _catalogue(self) -> closing[sqlite3.Connection]:
+        return closing(sqlite3.connect(self.path / _CATALOGUE, isolation_level=None))
+
+    def _stamps(self) -> dict[str, _Stamp]:
+        stamps: dict[str, _Stamp] = {}
+        for path in sorted(self.path.glob("*/*")):
+            status = path.stat()
+            stamps.setdefault(path.parent.name, []).append((path.name, status.st_size, status.st_mtime_ns))
+        return stamps
+
+    def _sum(self, name: str) -> int:
+        checksum = 0
+        for path in sorted((self.path / name).iterdir()):
+            with path.open("rb") as file:
+                while chunk := file.read(1 << 20):
+                    checksum = zlib.crc32(chunk, checksum)
+        return checksum

@@ -1,0 +1,1 @@
+"""Connections, transactions, the schema, and how processes share them."""

@@ -1,0 +1,108 @@
+"""Of the processes that share a store, one does the background work and writes to Chroma."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import Context
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from memory_plugin.errors import StoreError
+from memory_plugin.settings import Settings
+from memory_plugin.storage.sql import files, state
+from memory_plugin.storage.sql.database import Database
+
+_LEASE = "background"
+_LEASE_SECONDS = 10
+_ASK_EVERY = 0.5  # seconds
+_MAKE_WAY_FOR = 3  # seconds, in which the process that waits will have asked again
+
+
+class Leadership:
+    """A file lock guards what lies in the data folder, and a lease what lies in PostgreSQL.
+
+    A process with no background work leads too when a call needs Chroma, but makes way for any other.
+    """
+
+    def __init__(self, settings: Settings, db: Database) -> None:
+        self.does_chores = False
+        self.working = asyncio.Lock()  # whoever holds this is not stepped down
+        self.on_leaving: Callable[[], Awaitable[None]] | None = None
+        self._db, self._folder = db, settings.data_dir
+        self._wanted = self._folder / "background.wanted"
+        self._lock = (
+            None
+            if settings.database_url and settings.chroma_url
+            else FileLock(self._folder / "background.lock", mode=0o600, thread_local=False, blocking=False)
+        )
+        self._holder = uuid4().hex if settings.database_url else None
+        self._leased_at = self._ask_again_at = -math.inf
+        self._asking = asyncio.Lock()
+        self._keeper: asyncio.Task[None] | None = None
+
+    @property
+    def held(self) -> bool:
+        has_lease = self._holder is None or time.monotonic() - self._leased_at < _LEASE_SECONDS
+        return has_lease and (self._lock is None or self._lock.is_locked)
+
+    async def take(self) -> bool:
+        """Become the leader, or stay it, unless another process is."""
+        await self._db.open()
+        async with self._asking:
+            if time.monotonic() >= self._ask_again_at and self._take_lock():
+                self._keeper = self._keeper or asyncio.create_task(self._keep(), context=Context())
+                await self._take_lease()
+        return self.held
+
+    async def give_up(self) -> None:
+        if self._keeper and self._keeper.cancel():
+            await asyncio.wait([self._keeper])
+        await self._release()
+        self._keeper, self._ask_again_at = None, -math.inf
+        self.working, self._asking = asyncio.Lock(), asyncio.Lock()  # the next use may be on another loop
+
+    def _take_lock(self) -> bool:
+        if self._lock is None or self._lock.is_locked:
+            return True
+        files.private_folder(self._folder)
+        with files.faults_explained(self._folder):
+            try:
+                self._lock.acquire()
+            except Timeout:
+                self._wanted.touch(mode=0o600)
+                return False
+            self._wanted.unlink(missing_ok=True)
+        return True
+
+    async def _take_lease(self) -> None:
+        asked_at = time.monotonic()
+        if self._holder and asked_at - self._leased_at > _LEASE_SECONDS / 3:
+            if await self._db.write(state.take_lease, _LEASE, self._holder, _LEASE_SECONDS):
+                self._leased_at = asked_at
+            else:
+                self._leased_at, self._ask_again_at = -math.inf, asked_at + _ASK_EVERY
+
+    async def _keep(self) -> None:
+        """Renew the lease through long work, or make way."""
+        while True:
+            await asyncio.sleep(_ASK_EVERY)
+            if not self.does_chores and self._lock and self._lock.is_locked and self._wanted.exists():
+                async with self.working:
+                    if self.on_leaving:
+                        await self.on_leaving()
+                    self._ask_again_at = time.monotonic() + _MAKE_WAY_FOR
+                    await self._release()
+            elif self.held and (self.does_chores or self.working.locked()):
+                with suppress(StoreError):
+                    await self._take_lease()
+
+    async def _release(self) -> None:
+        had_lease, self._leased_at = self.held, -math.inf
+        if self._lock:
+            self._lock.release(force=True)
+        if self._holder and had_lease:
+            with suppress(StoreError):  # it runs out by itself
+                await self._db.write(state.release_lease, _LEASE, self._holder)

@@ -1,0 +1,1 @@
+"""What an owner does to a whole store: count, check, back up, export, import, encrypt and move."""

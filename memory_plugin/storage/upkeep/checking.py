@@ -1,0 +1,23 @@
+"""Whether the store is sound."""
+
+from sqlalchemy import func, select
+
+from memory_plugin.storage.sql.schema import contents, items
+from memory_plugin.storage.sql.session import Transaction
+
+
+def is_intact(tx: Transaction) -> bool:
+    """Every page and index of an SQLite file agrees, and every item has its text."""
+    is_sqlite = tx.connection.dialect.name == "sqlite"
+    if is_sqlite and tx.connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
+        return False
+    return not is_ours(tx) or not tx.execute(_WITHOUT_TEXT).scalar()
+
+
+def is_ours(tx: Transaction) -> bool:
+    return tx.connection.dialect.has_table(tx.connection, contents.name)
+
+
+_WITHOUT_TEXT = select(func.count(items.c.id)).where(
+    ~select(contents.c.id).where(contents.c.id == items.c.content_id).exists()
+)
