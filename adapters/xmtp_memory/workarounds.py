@@ -4,11 +4,13 @@ Two more gaps need no patch: `native.py` reads history, and `running.py` reopens
 """
 
 import asyncio
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, NamedTuple, TypeVar
 
+import eth_account  # noqa: F401 (for its effect on the recursion limit, undone below)
 import xmtp.client
 from xmtp import Client, Conversations, DecodedMessage, Group, Identifier
 from xmtp.async_stream import AsyncStream
@@ -21,6 +23,9 @@ from xmtp_content_type_reply import ContentTypeReply, Reply, ReplyCodec
 from xmtp_memory.native import moment, struct
 
 _SECONDS_TO_OPEN_A_STREAM = 2
+
+# The SDK's wallet library raises this to 100,000, at which deeply nested JSON crashes the process.
+sys.setrecursionlimit(min(sys.getrecursionlimit(), 10_000))
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 FACT_TYPES = ("expertise", "preference", "personal", "interest", "communication")
 LEVELS = ("beginner", "intermediate", "advanced")
+_MOST_BRACKETS = 5000  # where a library has raised the recursion limit, deep JSON overflows the C stack
 _THOUGHTS = re.compile(r"^.*</think>", re.DOTALL)
 _JSON_START = re.compile(r"\{|\[\s*[{\]]")
 
@@ -63,6 +64,8 @@ class Reply(Part):
     def read(cls, text: str) -> Self | None:
         """The reply in a model's text, amid code fences or prose. None if there is no usable one."""
         text = _THOUGHTS.sub("", text, count=1)
+        if text.count("[") + text.count("{") > _MOST_BRACKETS:
+            return None
         if start := _JSON_START.search(text):
             with suppress(ValueError, RecursionError):
                 value, end = json.JSONDecoder(strict=False).raw_decode(text, start.start())

@@ -1,6 +1,7 @@
 """Each check passes with its workaround and fails without. When the second stops being so, delete both."""
 
 import asyncio
+import json
 from importlib.metadata import PackageNotFoundError
 from types import SimpleNamespace
 
@@ -131,3 +132,8 @@ def test_another_sdk_gets_a_clear_message(monkeypatch):
     monkeypatch.setattr(requirements, "version", missing)
     with pytest.raises(SettingsError, match=r"memory-plugin\[xmtp\]"):
         requirements.check_sdk()
+
+
+def test_deep_json_is_an_error_and_no_crash():
+    with pytest.raises(RecursionError):
+        json.loads("[" * 200_000)
