@@ -55,7 +55,7 @@ class Memory:
         self._runtime.chores.append(Chore("Learning", self._learn_what_is_due, every=5))
         self.store = self._runtime.store
         self.before_close = self._runtime.before_close  # where an adapter ends its own background work
-        self._agents: dict[str, Self] = {}
+        self._agents: dict[str, Memory] = {}
         self._accounts: dict[tuple[str, str, str], asyncio.Task[str]] = {}
         self._become(self.settings.agent_id)
 
@@ -74,7 +74,7 @@ class Memory:
         """Commit what is queued and release the store, for every agent. A later call opens it again."""
         await self._runtime.close()
 
-    def agent(self, agent_id: str) -> Self:
+    def agent(self, agent_id: str) -> "Memory":
         """Another agent's memory, on the same store and embedder."""
         if agent_id not in self._agents:
             if not re.fullmatch(AGENT_NAME, agent_id):
@@ -82,7 +82,7 @@ class Memory:
             copy.copy(self)._become(agent_id)
         return self._agents[agent_id]
 
-    async def for_account(self, platform: str, account_id: str) -> Self:
+    async def for_account(self, platform: str, account_id: str) -> "Memory":
         """This agent for the first bot account on each platform, and an agent of its own for any other."""
         key = self.agent_id, platform, str(account_id)
         asked = self._accounts.get(key)

@@ -52,7 +52,7 @@ def is_wasteful(tx: Transaction) -> bool:
         tx.execute(select(func.count()).select_from(each)).scalar_one()
         for each in (contents, _IN_USE.subquery())
     )
-    return rows - used > max(used / 2, 10_000)
+    return bool(rows - used > max(used / 2, 10_000))
 
 
 def drop_erased(tx: Transaction) -> None:

@@ -83,7 +83,7 @@ def last_answer(tx: Transaction, reader: Reader) -> Item | None:
 def count_messages(tx: Transaction, reader: Reader) -> int:
     visible = reading.visible(tx, reading.audience(tx, reader).grants)
     own = items.c.author == reader.person, items.c.kind == Kind.MESSAGE.value
-    return tx.execute(select(func.count()).select_from(items).where(visible, *own)).scalar_one()
+    return int(tx.execute(select(func.count()).select_from(items).where(visible, *own)).scalar_one())
 
 
 def parties(tx: Transaction, agent: str, who: PlatformIdentity, message_id: str) -> set[str]:

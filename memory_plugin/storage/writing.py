@@ -149,7 +149,8 @@ def mark_stale(tx: Transaction, vectors: Iterable[tuple[int, int]]) -> None:
 
 
 def _erase_contents(tx: Transaction, stored: list[Any]) -> None:
-    erased, postings, archived = [], [], []
+    erased: list[int | None] = []
+    postings, archived = [], []
     for item_id, chat_id, voice, content_id, vector_id, is_archived, terms in stored:
         erased += content_id, vector_id
         postings += _postings(chat_id, item_id, voice, contents.unpack_terms(terms))

@@ -1,7 +1,7 @@
 """The embedding models. Everything here blocks, and imports its library only when it is chosen."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -88,7 +88,7 @@ class LiteLLMEmbedder:
         return normalised(np.array([row["embedding"] for row in rows], np.float32))
 
 
-_BACK_ENDS = {
+_BACK_ENDS: dict[str, Callable[[str], Embedder]] = {
     "onnx": OnnxEmbedder,
     "sentence-transformers": SentenceTransformersEmbedder,
     "litellm": LiteLLMEmbedder,
@@ -106,14 +106,13 @@ def load(name: str) -> Embedder:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     back_end, _, model = name.partition(":")
     try:
-        embedder: Embedder = _BACK_ENDS[back_end](model)
+        return _BACK_ENDS[back_end](model)
     except Exception as error:
         raise EmbedderError(
             f"The embedding model {model} could not be loaded ({describe(error)}), so memory searches by words "
             "alone and will try again. Check its name and that huggingface.co can be reached, or download it "
             f"elsewhere and set MEMORY_EMBEDDER={back_end}:FOLDER."
         ) from None
-    return embedder
 
 
 def _fetch(repository: str, file: str) -> str:

@@ -64,8 +64,8 @@ class Indexer:
 
     async def catch_up(self) -> None:
         """Embed all that is in the store now, though more may keep coming."""
-        last = await self._db.read(lambda tx: tx.execute(select(ticks.c.last_id)).scalar_one())
-        while await self.embed_batch() and await self._db.read(lambda tx: tx.rows(_ANY_UP_TO, last=last)):
+        last: int = await self._db.read(lambda tx: tx.execute(select(ticks.c.last_id)).scalar_one())
+        while await self.embed_batch() and await self._db.read(_waits_up_to, last):
             pass
 
     async def drop_vectors(self) -> None:
@@ -110,6 +110,10 @@ def set_vectors(tx: Transaction, item_ids: Sequence[int], matrix: Vector) -> Non
     tx.run_many(
         _SET_VECTOR, [{"item": each, "vector": stored.get(each, 0), "tick": tx.tick} for each in item_ids]
     )
+
+
+def _waits_up_to(tx: Transaction, last_id: int) -> bool:
+    return bool(tx.rows(_ANY_UP_TO, last=last_id))
 
 
 def _claim(tx: Transaction, model: str) -> None:

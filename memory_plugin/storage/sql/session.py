@@ -33,7 +33,7 @@ class Transaction:
         self.last_id = 0
         self._cursor = cursor
 
-    def execute(self, statement: Executable, parameters: Any = None) -> CursorResult[Any]:
+    def execute(self, statement: Executable, parameters: Any = None) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, parameters)
 
     def rows(self, query: Prepared, /, **values: Any) -> list[Any]:
