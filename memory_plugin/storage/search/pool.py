@@ -13,7 +13,6 @@ from memory_plugin import privacy
 from memory_plugin.items import Item
 from memory_plugin.privacy import Grant
 from memory_plugin.storage.reading import Audience
-from memory_plugin.storage.rows import to_item
 from memory_plugin.storage.search.shelf import Shelf
 from memory_plugin.storage.semantic import vectors
 from memory_plugin.storage.semantic.vectors import Vector
@@ -56,8 +55,7 @@ class Pool:
     def item(self, row: int) -> Item:
         part = bisect_right(self._starts, row) - 1
         grant, shelf = self._parts[part]
-        stored = shelf.row(row - self._starts[part])
-        return privacy.as_granted(to_item(stored, self.audience.chats[stored.chat_id].key), grant)
+        return privacy.as_granted(shelf.item(row - self._starts[part], self.audience.chats), grant)
 
     def vector(self, row: int) -> Vector:
         """Zero, or empty, where the item has none."""

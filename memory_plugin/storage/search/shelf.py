@@ -1,8 +1,8 @@
 """Items as columns, so that a thousand can be scored at once and only the winners decoded."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, Self
@@ -11,7 +11,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from memory_plugin.storage.rows import Row
+from memory_plugin.items import Chat, Item
+from memory_plugin.storage.rows import Row, to_item
 from memory_plugin.storage.semantic import vectors
 from memory_plugin.storage.semantic.vectors import Vector
 
@@ -22,7 +23,7 @@ LABELS = ("kind", "author", "subject", "thread_id")
 _ID, _AT, _AUTHOR, _BODY = (Row._fields.index(name) for name in ("id", "at", "author", "body"))
 _TERMS, _VECTOR = len(Row._fields), len(Row._fields) + 1
 _in_time = itemgetter(_AT, _ID)
-_BYTES_A_ROW = 900  # the tuple and its small objects
+_BYTES_A_ROW = 1300  # the tuple, its small objects and perhaps its item
 
 
 def label_code(label: str | None) -> int:
@@ -32,7 +33,7 @@ def label_code(label: str | None) -> int:
 
 @dataclass(frozen=True)
 class Shelf:
-    """Never changed once made, so threads share it freely."""
+    """Never changed once made, but for its caches, so threads share it freely."""
 
     rows: list[Any]  # in order of time
     numbers: NDArray[np.float64]  # a line for each of NUMBERS; NaN for None
@@ -43,6 +44,7 @@ class Shelf:
     authors: dict[str, bytes]  # the body of each author's newest item
     text_bytes: int
     picked: bool = False  # from long-term memory, for one query
+    decoded: dict[int, Item] = field(default_factory=dict)  # the items that reads have shown, by id
 
     @classmethod
     def of(cls, fetched: Sequence[Any], width: int | None = None, *, picked: bool = False) -> Self:
@@ -72,6 +74,9 @@ class Shelf:
         tail, kept = self.of(end, self.vectors.shape[1]), slice(drop, cut)
         kept_terms = slice(int(self.sizes[:drop].sum()), int(self.sizes[:cut].sum()))
         gone = sum(len(row[_BODY]) for row in self.rows[:drop] + self.rows[cut:])
+        decoded = self.decoded.copy()
+        for item_id in (*changed_ids, *(row[_ID] for row in self.rows[:drop])):
+            decoded.pop(item_id, None)
         return type(self)(
             rows=self.rows[kept] + tail.rows,
             numbers=np.concatenate([self.numbers[:, kept], tail.numbers], axis=1),
@@ -81,10 +86,17 @@ class Shelf:
             vectors=np.concatenate([self.vectors[kept], tail.vectors]),
             authors=self.authors | tail.authors,
             text_bytes=self.text_bytes - gone + tail.text_bytes,
+            decoded=decoded,
         )
 
     def row(self, index: int) -> Row:
         return Row._make(self.rows[index][:_TERMS])
+
+    def item(self, index: int, chats: Mapping[int, Chat]) -> Item:
+        if (item := self.decoded.get(self.rows[index][_ID])) is None:
+            row = self.row(index)
+            item = self.decoded[row.id] = to_item(row, chats[row.chat_id].key)
+        return item
 
     def number(self, name: str) -> NDArray[np.float64]:
         column: NDArray[np.float64] = self.numbers[NUMBERS.index(name)]
