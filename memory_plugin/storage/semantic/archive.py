@@ -37,13 +37,14 @@ class Archive:
         self._damaged = self._led = self._owes_checksums = False
         self._seen = -1  # large chats are in step up to this version
         self._looked_at = 0.0
+        self._adding = False  # a search would wait for that, whichever chat it is in
         self._call = Calls()
         self._steps: set[asyncio.Task[bool]] = set()
         leadership.on_leaving = self._leave
 
     async def nearest(self, chat_id: int, vector: Vector, count: int) -> list[tuple[float, int]] | None:
         """Cosines and ids of the archived items nearest to `vector`; None when Chroma cannot answer now."""
-        if not (self._sound and self._chroma):
+        if self._adding or not (self._sound and self._chroma):
             return None
         try:
             async with asyncio.timeout(_QUERY_PATIENCE):
@@ -192,12 +193,19 @@ class Archive:
             if self._on_disk and not await self._call(self._folder.has_room):
                 return False
             if batch := await self._db.write(queue.take_batch, chat_id):
-                await self._call(chroma.add, chat_id, list(batch), vectors.unpack(list(batch.values())))
+                await self._add(chroma, chat_id, batch)
                 await self._end_writing(more_follows=len(batch) == queue.BATCH)
                 return True
         await self._keep_checksums()
         self._seen = max(large.values(), default=self._seen)
         return False
+
+    async def _add(self, chroma: Chroma, chat_id: int, batch: dict[int, bytes]) -> None:
+        self._adding = True
+        try:
+            await self._call(chroma.add, chat_id, list(batch), vectors.unpack(list(batch.values())))
+        finally:
+            self._adding = False
 
     async def _may_write(self) -> bool:
         """Not over files that something else has changed, or their damage would get into the checksums."""
