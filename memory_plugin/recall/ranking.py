@@ -10,7 +10,7 @@ from memory_plugin.recall.duplicates import distinct
 from memory_plugin.recall.relevance import evident
 from memory_plugin.recall.results import Hit
 from memory_plugin.recall.signals import Signals
-from memory_plugin.recall.timeline import Indices, of_kind
+from memory_plugin.recall.timeline import Floats, Indices, of_kind
 from memory_plugin.recall.weights import WEIGHTS
 
 _CLEAR_LEAD = 0.03  # in similarity, over the fifth best
@@ -43,17 +43,12 @@ class Ranking:
     def hits(self, *, spoken: bool | None = None) -> Iterator[Hit]:
         """Messages, learnt items or both, decoded one by one as they are asked for."""
         order = self._order if spoken is None else self._order[self._line.spoken[self._order] == spoken]
-        rows = self._line.rows[order]
+        rows, names = self._line.rows[order], tuple(self._signals.values)
         for row, item in distinct(self.pool, rows, prefer_newest=not self.query.periods):
             place = self._line.places.item(row)
-            yield Hit(item, self._scores.item(place), partial(self._parts, place))
-
-    def _parts(self, place: int) -> dict[str, float]:
-        added = (self._weights * self._values[:, place]).tolist()
-        parts = {name: part for name, part in zip(self._signals.values, added, strict=True) if part}
-        if place in self._lifts:
-            parts[self._lifts[place]] = float(self._scores[place]) - sum(added)
-        return parts
+            score, added = self._scores.item(place), self._weights * self._values[:, place]
+            # A hit may outlive its read by far, so it must not keep the pool's megabytes alive.
+            yield Hit(item, score, partial(_parts, names, added, score, self._lifts.get(place)))
 
     def _sorted(self) -> Indices:
         places = np.flatnonzero(self._relevant)
@@ -102,3 +97,8 @@ class Ranking:
             self._scores[place] = max(score, self._scores[place])
             self._relevant[place] = True
             self._lifts[place] = why
+
+
+def _parts(names: tuple[str, ...], added: Floats, score: float, lift: str | None) -> dict[str, float]:
+    parts = {name: part for name, part in zip(names, added.tolist(), strict=True) if part}
+    return parts | {lift: score - sum(parts.values())} if lift else parts

@@ -1,5 +1,8 @@
 """A chat that has outgrown working memory."""
 
+import gc
+import weakref
+
 import pytest
 
 from memory_plugin import Memory, PlatformIdentity
@@ -108,3 +111,18 @@ async def test_a_message_that_chromas_graph_misses_is_found_by_meaning_all_the_s
     await outgrown.record(ann, "I hid the spare key under the flowerpot", sent_at=ago(days=20))
     await outgrown.flush()
     assert "flowerpot" in (await found(outgrown, bob, "how can I unlock the door?"))[0]
+
+
+async def test_a_context_that_is_kept_does_not_keep_its_pool(memory, monkeypatch):
+    gather, pools = memory.store.library.gather, weakref.WeakSet()
+
+    async def watched(*arguments, **options):
+        pools.add(pool := await gather(*arguments, **options))
+        return pool
+
+    monkeypatch.setattr(memory.store.library, "gather", watched)
+    await memory.record(ann, PET)
+    context = await memory.context(bob, "greyhound")
+    gc.collect()
+    assert context.hits[0].parts
+    assert not pools
