@@ -126,3 +126,13 @@ async def test_a_context_that_is_kept_does_not_keep_its_pool(memory, monkeypatch
     gc.collect()
     assert context.hits[0].parts
     assert not pools
+
+
+async def test_a_sketch_begun_before_most_vectors_came_finds_them_all_the_same(settings):
+    async with Memory(settings, background=False) as memory:
+        await memory.record(ann, PET, sent_at=ago(days=30))
+        await memory.flush()
+        await fill(memory, bob, WORKING_SIZE + 50)
+        assert PET in await found(memory, bob, "who owns a dog?")
+        await memory.store.indexer.catch_up()
+        assert PET in await found(memory, bob, "who owns a dog?")

@@ -42,9 +42,9 @@ class Sketch:
         return empty._extended(tx, grant, _all(Shape.of(grant)))
 
     def refreshed(self, tx: Transaction, grant: Grant, seen: int) -> Self:
-        if len(self.ids) >= 2 * self.first_size:  # the centre is out of date
-            return self.load(tx, grant, len(self.centre))
-        return self._extended(tx, grant, _changed(Shape.of(grant)), seen=seen)
+        grown = self._extended(tx, grant, _changed(Shape.of(grant)), seen=seen)
+        centre_is_outdated = len(grown.ids) > 2 * grown.first_size
+        return self.load(tx, grant, len(self.centre)) if centre_is_outdated else grown
 
     def nearest(self, tx: Transaction, grant: Grant, vector: Vector) -> list[tuple[float, int]]:
         """Cosines and ids, in no order."""
