@@ -1,13 +1,12 @@
 """The people of a pool, by the words that may stand for them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 
 from memory_plugin.items import BOT
+from memory_plugin.storage.search.shelf import Names
 from memory_plugin.storage.search.words import terms
-
-Names = Mapping[str, tuple[str | None, str | None]]
 
 _SHORT_FORMS = range(3, 6)  # "Mel" for Melanie, "Alex" for Alexander
 

@@ -102,7 +102,7 @@ def change(tx: Transaction, item_ids: Sequence[int], **columns: Any) -> None:
     """Set columns of items, such as `status` or `usefulness`. What is being erased stays so."""
     chosen = one_of(items.c.id, item_ids), items.c.status != int(Status.DOOMED)
     changed = update(items).where(*chosen).values(version=tx.tick, **columns).returning(items.c.chat_id)
-    narrows = not columns.keys() <= {"usefulness", "used_at", "learning"}
+    narrows = not columns.keys() <= {"usefulness", "used_at", "learning", "edited_at"}
     chats.mark_changed(tx, set(tx.execute(changed).scalars()), shrunk=narrows)
 
 

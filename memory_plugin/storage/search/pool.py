@@ -13,7 +13,7 @@ from memory_plugin import privacy
 from memory_plugin.items import Item
 from memory_plugin.privacy import Grant
 from memory_plugin.storage.reading import Audience
-from memory_plugin.storage.search.shelf import Shelf
+from memory_plugin.storage.search.shelf import Names, Shelf
 from memory_plugin.storage.semantic import vectors
 from memory_plugin.storage.semantic.vectors import Vector
 
@@ -93,7 +93,7 @@ class Pool:
         return prints
 
     @cached_property
-    def names(self) -> dict[str, tuple[str | None, str | None]]:
+    def names(self) -> Names:
         """Each author's display name and username, as this reader has seen them."""
         if len(self._shelves) == 1:
             return self._shelves[0].names

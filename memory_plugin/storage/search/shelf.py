@@ -8,11 +8,10 @@ from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from memory_plugin.items import Chat, Item
-from memory_plugin.storage.rows import Row, to_item
+from memory_plugin.storage.rows import Row, decode_body, to_item
 from memory_plugin.storage.semantic import vectors
 from memory_plugin.storage.semantic.vectors import Vector
 
@@ -24,6 +23,9 @@ _ID, _AT, _AUTHOR, _BODY = (Row._fields.index(name) for name in ("id", "at", "au
 _TERMS, _VECTOR = len(Row._fields), len(Row._fields) + 1
 _in_time = itemgetter(_AT, _ID)
 _BYTES_A_ROW = 1300  # the tuple, its small objects and perhaps its item
+_BYTES_A_NAME = 200
+
+Names = dict[str, tuple[str | None, str | None]]  # each person's display name and username
 
 
 def label_code(label: str | None) -> int:
@@ -41,7 +43,7 @@ class Shelf:
     terms: NDArray[np.int32]  # every item's, end to end
     sizes: NDArray[np.int64]  # how many of them each item has
     vectors: Vector
-    authors: dict[str, bytes]  # the body of each author's newest item
+    names: Names  # on each author's newest item
     text_bytes: int
     picked: bool = False  # from long-term memory, for one query
     decoded: dict[int, Item] = field(default_factory=dict)  # the items that reads have shown, by id
@@ -51,6 +53,7 @@ class Shelf:
         rows = sorted(fetched, key=_in_time)
         columns = list(zip(*rows, strict=True)) or [()] * (_VECTOR + 1)
         labels = [list(map(hash, columns[Row._fields.index(name)])) for name in LABELS]
+        newest = dict(zip(columns[_AUTHOR], columns[_BODY], strict=True))
         return cls(
             rows=rows,
             numbers=np.array(columns[: len(NUMBERS)], np.float64),
@@ -58,7 +61,7 @@ class Shelf:
             terms=np.frombuffer(b"".join(columns[_TERMS]), np.int32),
             sizes=np.fromiter(map(len, columns[_TERMS]), np.int64, len(rows)) // 4,
             vectors=vectors.unpack(columns[_VECTOR], width),
-            authors={who: body for who, body in zip(columns[_AUTHOR], columns[_BODY], strict=True) if who},
+            names={author: _names_in(decode_body(body)) for author, body in newest.items() if author},
             text_bytes=sum(map(len, columns[_BODY])),
             picked=picked,
         )
@@ -69,7 +72,7 @@ class Shelf:
         cut = bisect_left(self.rows, min(map(_in_time, changed)), key=_in_time)
         end = [*(row for row in self.rows[cut:] if row[_ID] not in changed_ids), *changed]
         drop = max(cut + len(end) - most, 0)
-        if drop >= cut or not self.vectors.shape[1] or len(self.authors) > most:
+        if drop >= cut or not self.vectors.shape[1] or len(self.names) > 2 * most:
             return self.of(sorted(self.rows[:cut] + end, key=_in_time)[drop:])
         tail, kept = self.of(end, self.vectors.shape[1]), slice(drop, cut)
         kept_terms = slice(int(self.sizes[:drop].sum()), int(self.sizes[:cut].sum()))
@@ -84,7 +87,7 @@ class Shelf:
             terms=np.concatenate([self.terms[kept_terms], tail.terms]),
             sizes=np.concatenate([self.sizes[kept], tail.sizes]),
             vectors=np.concatenate([self.vectors[kept], tail.vectors]),
-            authors=self.authors | tail.authors,
+            names=self.names | tail.names,
             text_bytes=self.text_bytes - gone + tail.text_bytes,
             decoded=decoded,
         )
@@ -103,12 +106,6 @@ class Shelf:
         return column
 
     @cached_property
-    def names(self) -> dict[str, tuple[str | None, str | None]]:
-        """Each author's latest display name and username."""
-        bodies = {author: orjson.loads(body) for author, body in self.authors.items()}
-        return {author: (body.get("name"), body.get("username")) for author, body in bodies.items()}
-
-    @cached_property
     def first_expiry(self) -> float:
         return float(np.fmin.reduce(self.number("expires_at"), initial=np.inf))
 
@@ -116,4 +113,9 @@ class Shelf:
     def weight(self) -> int:
         """Roughly its bytes in RAM."""
         packed_and_not = self.vectors.nbytes * 5 // 4 + self.terms.nbytes * 2
-        return packed_and_not + self.text_bytes + _BYTES_A_ROW * (len(self.rows) + 2)
+        small_objects = _BYTES_A_ROW * (len(self.rows) + 2) + _BYTES_A_NAME * len(self.names)
+        return packed_and_not + self.text_bytes + small_objects
+
+
+def _names_in(body: dict[str, Any]) -> tuple[str | None, str | None]:
+    return body.get("name"), body.get("username")
