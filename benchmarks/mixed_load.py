@@ -31,6 +31,7 @@ from aiogram_memory.testing import LoopbackBotAPI, Room
 from benchmarks.data import load_messages
 from benchmarks.timing import print_table
 from memory_plugin import Memory, MemoryContext, Settings
+from memory_plugin.storage.semantic import chroma_process
 
 RATE = 200
 ANSWERED, EDITED, COMMANDS, IN_DMS = 0.05, 0.02, 0.001, 0.1
@@ -122,6 +123,28 @@ class Meter(logging.Handler):
         ]
 
 
+class Footprint:
+    """Of the bot's process and Chroma's."""
+
+    def __init__(self) -> None:
+        self._spent, self._taken_at = self._cpu_seconds(), time.monotonic()
+
+    def take(self) -> tuple[int, int, int]:
+        """The resident megabytes of each, and their share of one core since the last call."""
+        bot, *chroma = (process.memory_info().rss >> 20 for process in self._processes())
+        spent, now = self._cpu_seconds(), time.monotonic()
+        percent = round(100 * (spent - self._spent) / (now - self._taken_at))
+        self._spent, self._taken_at = spent, now
+        return bot, sum(chroma), percent
+
+    def _cpu_seconds(self) -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in self._processes())
+
+    def _processes(self) -> list[psutil.Process]:
+        bot = psutil.Process()
+        return [bot, *(child for child in bot.children() if chroma_process.__name__ in child.cmdline())]
+
+
 async def is_for_the_bot(message: Message) -> bool:
     return (message.text or "").startswith(MENTION)
 
@@ -134,7 +157,7 @@ async def reply(message: Message, memory_context: MemoryContext) -> None:
 async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
     url, token = await asyncio.to_thread(pipe.recv)
     bot = Bot(token, session=AiohttpSession(api=TelegramAPIServer.from_base(url)))
-    dispatcher, meter, process, rows = Dispatcher(), Meter(), psutil.Process(), []
+    dispatcher, meter, rows = Dispatcher(), Meter(), []
     logging.getLogger().addHandler(meter)
     dispatcher.update.outer_middleware(meter.time_update)
     dispatcher.message.register(reply, is_for_the_bot)
@@ -144,11 +167,11 @@ async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
     watching = asyncio.create_task(meter.watch_loop())
     meter.start = time.monotonic()
     pipe.send(meter.start)
-    process.cpu_percent()
+    footprint = Footprint()
     for row in range(1, ROWS + 1):
         await asyncio.sleep(meter.start + seconds * row / ROWS - time.monotonic())
         times, stats = meter.take(), await memory.stats()
-        usage = round(process.memory_info().rss / 2**20), round(process.cpu_percent())
+        usage = footprint.take()
         rows.append((round(seconds * row / ROWS), meter.handled, stats.unembedded, *usage, *times))
         print(*rows[-1], sep="\t", file=sys.stderr)
     while meter.handled < RATE * seconds and not polling.done():
@@ -159,7 +182,7 @@ async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
     await dispatcher.stop_polling()
     await polling
     times = "Silent p50/p99 ms", "Answered p50/p99 ms", "Loop stall p99/max ms"
-    print_table(("Second", "Handled", "Not yet embedded", "RSS MB", "CPU %", *times), rows)
+    print_table(("Second", "Handled", "Not yet embedded", "Bot MB", "Chroma MB", "CPU %", *times), rows)
     print(f"{stats.messages:,} stored, {stats.archived:,} in Chroma, {meter.faults} faults;", end=" ")
     print(f"all indexed {late:.1f} s after the last update")
 

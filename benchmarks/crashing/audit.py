@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from contextlib import closing
 
 from sqlalchemy import select, true
 
@@ -10,6 +11,9 @@ from benchmarks.crashing.ledger import marks_in
 from memory_plugin import Memory
 from memory_plugin.items import Kind, Status
 from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
+from memory_plugin.storage.semantic import archive_queue
+from memory_plugin.storage.semantic.chroma import Chroma
+from memory_plugin.storage.sql.files import CHROMA_FOLDER
 from memory_plugin.storage.sql.schema import chats, items
 from memory_plugin.storage.upkeep import checking
 from tests.learning.model_server import note
@@ -43,13 +47,13 @@ async def after_recovery(settings, ledger, ahead=0):
         stats = await memory.stats()
         facts = (item for item in await store.db.read(_kept) if item.kind == Kind.FACT)
         learnt = Counter(number for fact in facts for number in marks_in(fact.text))
-        return _compare(kept, events) | {
+        faults = _compare(kept, events) | {
             "erased, but still in a file": len(gone & in_files),
             "learnt twice": sum(count > 1 for count in learnt.values()),
             "never learnt from": stats.pending,
-            "missing from Chroma, or left in it": await _chroma_differences(store),
             "damaged databases": int(not await store.db.read(checking.is_intact)),
         }
+    return faults | {"missing from Chroma, or left in it": await _chroma_differences(settings)}
 
 
 def _kept(tx):
@@ -69,13 +73,15 @@ def _compare(kept, events):
     }
 
 
-async def _chroma_differences(store):
+async def _chroma_differences(settings):
     archived = select(items.c.id).where(items.c.archived == true())
-    async with store.leadership.working:
-        expected = await store.db.read(lambda tx: set(tx.execute(archived).scalars()))
-        largest = select(chats.c.id, chats.c.length).order_by(chats.c.length.desc()).limit(1)
-        chat_id, length = await store.db.read(lambda tx: tx.execute(largest).one())
-        if not expected:
-            return int(length > 1500)
-        held = store.archive._chroma._collection(chat_id).get(include=[])["ids"]
+    largest = select(chats.c.id, chats.c.length).order_by(chats.c.length.desc()).limit(1)
+    async with Memory(settings, background=False) as memory:
+        expected = await memory.store.db.read(lambda tx: set(tx.execute(archived).scalars()))
+        chat_id, length = await memory.store.db.read(lambda tx: tx.execute(largest).one())
+        prefix = await memory.store.db.write(archive_queue.prefix)
+    if not expected:
+        return int(length > 1500)
+    with closing(Chroma(settings.chroma_url or settings.data_dir / CHROMA_FOLDER, prefix)) as chroma:
+        held = chroma._collection(chat_id).get(include=[])["ids"]
     return len(expected ^ set(map(int, held)))

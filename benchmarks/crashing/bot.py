@@ -13,7 +13,7 @@ from benchmarks.crashing.ledger import MESSAGES_EACH, author_of, mark
 from memory_plugin import Memory
 from memory_plugin.errors import StoreError
 from memory_plugin.learning import extraction
-from memory_plugin.storage.semantic.chroma import Chroma
+from memory_plugin.storage.semantic.archive import Archive
 from memory_plugin.storage.semantic.indexer import Indexer
 from memory_plugin.storage.sql import migrations
 from memory_plugin.storage.store import Store
@@ -22,7 +22,7 @@ WORK = {
     "migrating": [(migrations, "upgrade")],
     "recording": [(Memory, "record")],
     "embedding": [(Indexer, "embed_batch")],
-    "writing to Chroma": [(Chroma, "add"), (Chroma, "remove"), (Chroma, "drop")],
+    "writing to Chroma": [(Archive, "_write")],
     "learning": [(extraction, "extract")],
     "erasing": [(Store, "purge")],
 }

@@ -5,7 +5,7 @@ from importlib import import_module
 from memory_plugin.settings import DEFAULT_EMBEDDER
 from memory_plugin.storage.semantic import embedders, lazy_litellm
 
-for module in ("benchmarks.crashing.bot", "alembic.command", "chromadb.api.rust", "openai.resources"):
+for module in ("benchmarks.crashing.bot", "alembic.command", "openai.resources"):
     import_module(module)
 lazy_litellm.load()
 embedders.load(DEFAULT_EMBEDDER)

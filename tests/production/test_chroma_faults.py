@@ -2,14 +2,15 @@
 
 import random
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from huggingface_hub import hf_hub_download
 
 from memory_plugin import Memory, PlatformIdentity, Settings
 from memory_plugin.storage.semantic import archive, chroma_folder
-from memory_plugin.storage.semantic.chroma import Chroma
 from tests.core.people import bob, files_with_vector, fill
 from tests.production.scenes import (
     chroma_has_pet,
@@ -17,6 +18,7 @@ from tests.production.scenes import (
     pet_vector,
     recalls_pet,
     run_script,
+    start_script,
 )
 from tests.stores import embedded_only
 
@@ -64,6 +66,41 @@ async def test_a_folder_that_is_damaged_while_the_bot_runs_is_rebuilt(outgrown, 
         await eventually(is_rebuilt)
 
 
+def chroma_processes(parent=None):
+    children = psutil.Process(parent).children()
+    return [each for each in children if each.status() != "zombie" and "chroma_process" in each.cmdline()[-1]]
+
+
+async def test_a_crash_of_chroma_spares_the_bot_and_closing_leaves_no_process(outgrown):
+    async with Memory(outgrown, background=False) as memory:
+        await memory.flush()
+        (process,) = chroma_processes()
+        process.kill()
+        assert await recalls_pet(memory)
+        await memory.flush()
+        assert await chroma_has_pet(memory)
+    assert chroma_processes() == []
+
+
+async def test_chroma_ends_with_a_bot_that_is_killed(outgrown):
+    source = """
+        await Memory().flush()
+        print(flush=True)
+        await asyncio.sleep(60)
+    """
+    with start_script(outgrown, source) as bot:
+        bot.stdout.readline()
+        (process,) = chroma_processes(bot.pid)
+        bot.kill()
+
+    async def has_ended():
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == "zombie"
+        return True
+
+    await eventually(has_ended)
+
+
 async def test_a_sound_index_is_kept_when_another_is_rebuilt(outgrown):
     folder = outgrown.data_dir / "chroma"
     (damaged,) = folder.glob("*/data_level0.bin")
@@ -90,8 +127,7 @@ async def test_an_erasure_in_another_process_reaches_the_files_of_the_leader(out
         assert not await recalls_pet(leader)
 
 
-async def test_erasure_works_when_chroma_cannot_even_be_imported(outgrown, tmp_path):
-    (tmp_path / ".env").write_text("MIGRATIONS=./alembic\n")
+async def test_erasure_works_when_chroma_cannot_even_be_imported(outgrown):
     output = await run_script(
         outgrown,
         """
@@ -100,15 +136,15 @@ async def test_erasure_works_when_chroma_cannot_even_be_imported(outgrown, tmp_p
         async with Memory(background=False) as memory:
             assert await memory.forget(ann) == 1
         """,
+        MIGRATIONS="./alembic",
     )
     assert "the variable MIGRATIONS" in output
     assert not list(outgrown.data_dir.glob("chroma/*"))
 
 
 async def test_variables_meant_for_another_chroma_do_not_reach_ours(outgrown, tmp_path, monkeypatch):
-    Chroma(None, "imports-").close()
     monkeypatch.setenv("CHROMA_API_IMPL", "no.such.Class")
-    (tmp_path / ".env").write_text("CHROMA_DB_IMPL=duckdb+parquet\n")
+    (tmp_path / ".env").write_text("CHROMA_DB_IMPL=duckdb+parquet\nMIGRATIONS=./alembic\n")
     async with Memory(outgrown) as memory:
         await memory.flush()
         assert await chroma_has_pet(memory)

@@ -34,16 +34,26 @@ async def test_latency_backlog_faults_and_spend_reach_the_owners_provider(embedd
     assert "Solidity" not in output
 
 
+NETWORK_WATCH = """
+import sys
+log = open({log!r}, "a", buffering=1)
+print("watching", file=log)
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and print(event, file=log))
+"""
+
+
 @embedded_only
-async def test_python_reaches_no_network_for_the_embedder_or_chroma(outgrown):
-    output = await run_script(
+async def test_python_reaches_no_network_for_the_embedder_or_chroma(outgrown, tmp_path):
+    log = tmp_path / "network.log"
+    (tmp_path / "sitecustomize.py").write_text(NETWORK_WATCH.format(log=str(log)))
+    await run_script(
         outgrown,
         """
-        sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and print(event))
+        import sitecustomize
         async with Memory() as memory:
             await memory.flush()
             await memory.context(ann, "who owns a dog?")
             await memory.forget(ann)
         """,
     )
-    assert output == ""
+    assert log.read_text().split() == ["watching"] * 2  # the script, and Chroma's process

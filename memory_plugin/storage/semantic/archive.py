@@ -2,14 +2,16 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from memory_plugin import metrics
 from memory_plugin.errors import StoreError
 from memory_plugin.settings import Settings
 from memory_plugin.storage.semantic import archive_queue as queue
-from memory_plugin.storage.semantic import vectors
+from memory_plugin.storage.semantic import chroma_process, vectors
 from memory_plugin.storage.semantic.chroma import Chroma
 from memory_plugin.storage.semantic.chroma_calls import Calls, ChromaError
 from memory_plugin.storage.semantic.chroma_folder import ChromaFolder
@@ -37,14 +39,14 @@ class Archive:
         self._damaged = self._led = self._owes_checksums = False
         self._seen = -1  # large chats are in step up to this version
         self._looked_at = 0.0
-        self._adding = False  # a search would wait for that, whichever chat it is in
+        self._writing = False  # a search would wait for that, whichever chat it is in
         self._call = Calls()
         self._steps: set[asyncio.Task[bool]] = set()
         leadership.on_leaving = self._leave
 
     async def nearest(self, chat_id: int, vector: Vector, count: int) -> list[tuple[float, int]] | None:
         """Cosines and ids of the archived items nearest to `vector`; None when Chroma cannot answer now."""
-        if self._adding or not (self._sound and self._chroma):
+        if self._writing or not (self._sound and self._chroma):
             return None
         try:
             async with asyncio.timeout(_QUERY_PATIENCE):
@@ -137,9 +139,11 @@ class Archive:
         await self._disconnect()
         unsound = await self._check_folder() if leads else set()
         place: str | Path | None = self._folder.path if self._on_disk else self._url
-        chroma = self._chroma = await self._call(Chroma, place, await self._db.write(queue.prefix))
+        chroma = self._chroma = await self._call(
+            chroma_process.connect, place, await self._db.write(queue.prefix)
+        )
         if leads:
-            await self._check_collections(chroma, chroma.chats_of(unsound))
+            await self._check_collections(chroma, await self._call(chroma.chats_of, unsound))
         self._sound, self._damaged, self._seen, self._led = True, False, -1, leads
         return chroma
 
@@ -177,7 +181,7 @@ class Archive:
             if len(item_ids) * 3 > await self._db.read(queue.expected_count, chat_id):
                 await self._start_over(chroma, {chat_id})
             else:
-                await self._call(chroma.remove, chat_id, item_ids)
+                await self._write(chroma.remove, chat_id, item_ids)
                 await self._scrub()
                 await self._db.write(queue.clear_stale, chat_id, item_ids)
             await self._end_writing()
@@ -193,19 +197,19 @@ class Archive:
             if self._on_disk and not await self._call(self._folder.has_room):
                 return False
             if batch := await self._db.write(queue.take_batch, chat_id):
-                await self._add(chroma, chat_id, batch)
+                await self._write(chroma.add, chat_id, list(batch), vectors.unpack(list(batch.values())))
                 await self._end_writing(more_follows=len(batch) == queue.BATCH)
                 return True
         await self._keep_checksums()
         self._seen = max(large.values(), default=self._seen)
         return False
 
-    async def _add(self, chroma: Chroma, chat_id: int, batch: dict[int, bytes]) -> None:
-        self._adding = True
+    async def _write(self, method: Callable[..., None], *arguments: Any) -> None:
+        self._writing = True
         try:
-            await self._call(chroma.add, chat_id, list(batch), vectors.unpack(list(batch.values())))
+            await self._call(method, *arguments)
         finally:
-            self._adding = False
+            self._writing = False
 
     async def _may_write(self) -> bool:
         """Not over files that something else has changed, or their damage would get into the checksums."""
@@ -228,7 +232,7 @@ class Archive:
 
     async def _start_over(self, chroma: Chroma, chat_ids: set[int]) -> None:
         if chat_ids:
-            await self._call(chroma.drop, chat_ids)
+            await self._write(chroma.drop, chat_ids)
             await self._scrub()
             await self._owe_again(chat_ids)
 

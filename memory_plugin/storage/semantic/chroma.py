@@ -19,7 +19,7 @@ _INDEX = {
     "sync_threshold": _SYNC_EVERY,
 }
 _FIRST_SLOTS = 100  # of a new index; on disk they too hold uninitialised memory, and so perhaps text
-_SLICE = 64  # a query waits for the write in progress
+_SLICE = 250  # vectors in a call, each of which costs as much as 40 of them
 _SERVER_PATIENCE = 10  # seconds
 _MOST_IN_RAM = 100_000  # collections
 

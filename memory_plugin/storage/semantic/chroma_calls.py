@@ -55,5 +55,5 @@ def _guarded(work: Callable[..., T], *arguments: Any) -> T | ChromaError:
     """Returns its fault, as the caller may have stopped waiting."""
     try:
         return work(*arguments)
-    except BaseException as error:  # a panic in Chroma's Rust is no `Exception`
+    except Exception as error:
         return ChromaError(f"Chroma failed ({describe(error)}); recall goes on without it.")

@@ -16,7 +16,7 @@ _RESERVE = 100 << 20  # bytes of the disk that are left to messages
 
 
 class ChromaFolder:
-    """Every method blocks. While `verify` or `scrub` runs, with a second copy of SQLite, Chroma must not."""
+    """Every method blocks. While `verify` or `scrub` runs, Chroma must not."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
