@@ -31,6 +31,9 @@ class Accounts:
             self._by_bot.setdefault(bot.id, Account(memory, Commands(memory, names=self._names)))
         return self._by_bot[bot.id]
 
+    def known(self, bot: Bot) -> Account | None:
+        return self._by_bot.get(bot.id)
+
     async def look_up_username(self, bot: Bot) -> str | None:
         if not self.usernames.get(bot.id):
             self.usernames[bot.id] = None

@@ -14,6 +14,13 @@ class Notices:
         self._accounts = accounts
         self._by_speaker = WeakValueDictionary[tuple[int, str], asyncio.Lock]()
 
+    def may_be_due(self, turn: Turn) -> bool:
+        """False for most messages, which spares each of them a task."""
+        account = self._accounts.known(turn.bot)
+        if account is None or turn.receipt is None or turn.context is not None:
+            return True
+        return account.commands.has_notice_for(turn.identity, turn.receipt)
+
     async def give(self, turn: Turn) -> None:
         """Safe to call twice for a turn. It updates the receipt, since an admin is let off a block here."""
         account = await self._accounts.of(turn.bot)

@@ -93,7 +93,8 @@ class RecordingMiddleware:
             return
         if turn.identity.is_group and turn.bot.id not in self._accounts.usernames:
             start("Looking up the bot's username", self._accounts.look_up_username(turn.bot))
-        start("Giving a notice", self._notices.give(turn))
+        if self._notices.may_be_due(turn):
+            start("Giving a notice", self._notices.give(turn))
 
 
 def _is_kept(turn: Turn, message: Message) -> bool:

@@ -9,11 +9,11 @@ from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import EVERYDAY_VENUES, Venue
 from aiogram_memory.commands import CommandMiddleware
 from aiogram_memory.context import ContextMiddleware
+from aiogram_memory.garbage import shorten_collections
 from aiogram_memory.lifecycle import BACKGROUND_KEY, Lifecycle
 from aiogram_memory.notices import Notices
 from aiogram_memory.recording import RecordingMiddleware
 from aiogram_memory.replies import ReplyRecorder
-from aiogram_memory.response_models import keep_response_models
 from aiogram_memory.subscriptions import subscribe
 from aiogram_memory.turn import EVERYDAY_UPDATES
 from memory_plugin import Memory, SettingsError
@@ -62,7 +62,7 @@ def setup_memory(
             observer.middleware(recalling)
     lifecycle.attach(dispatcher)
     subscribe(dispatcher, venues)
-    keep_response_models()
+    shorten_collections()
     return memory
 
 

@@ -61,9 +61,13 @@ class Commands:
         """Answer a button, and return the text of a toast, if any."""
         return await survive("A button", self._press(incoming, payload, platform), patience=None)
 
+    def has_notice_for(self, who: PlatformIdentity, receipt: Receipt) -> bool:
+        """Whether `after_record` may have anything to do."""
+        return self._notices.are_due(who.chat, receipt)
+
     async def after_record(self, incoming: Incoming, receipt: Receipt, platform: Platform) -> Receipt:
         """Send the notices that are due. In the receipt that comes back, no moderator is blocked."""
-        if not self._notices.are_due(incoming.who.chat, receipt):
+        if not self.has_notice_for(incoming.who, receipt):
             return receipt
         request = await self._request(incoming, platform)
         settling = self._notices.settle_block(request, receipt)
