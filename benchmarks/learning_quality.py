@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import print_table
 from memory_plugin import Memory, PlatformIdentity, Settings
-from memory_plugin.items import Kind
+from memory_plugin.items import NOTES, Kind
 from memory_plugin.storage import learnt, reading, spending
 
 BATCHES = Path(__file__).parent / "cases" / "extraction.toml"
@@ -26,7 +26,7 @@ async def learn_from(memory, number, batch):
     await memory.learning.learn(who.chat)
     reader = memory.reader(who)
     return await memory.store.db.read(
-        lambda tx: learnt.of_kinds(tx, reading.audience(tx, reader).grants, learnt.NOTES)
+        lambda tx: learnt.of_kinds(tx, reading.audience(tx, reader).grants, NOTES)
     )
 
 

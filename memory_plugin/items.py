@@ -30,6 +30,8 @@ class Kind(StrEnum):
 
 
 SPOKEN = (Kind.MESSAGE, Kind.REPLY)
+NOTES = (Kind.FACT, Kind.DM_MEMORY, Kind.GROUP_MEMORY, Kind.USER_MEMORY, Kind.INTERACTION_MEMORY)
+PERSON_PROFILES = (Kind.USER_PROFILE, Kind.MEMBER_PROFILE)
 MAY_TRAVEL = (Kind.FACT, Kind.DM_MEMORY)  # the only kinds that can be shareable
 
 

@@ -1,10 +1,14 @@
-"""The stated limits on input, all well above what real chats bring."""
+"""The stated limits on input, all well above what real chats bring, and the usual ones of a context."""
 
 from memory_plugin.errors import InputError, LimitError
 
 MAX_TEXT = 1_000_000  # characters in a message or a query; Telegram allows 4,096, XMTP about a megabyte
 MAX_ID = 256  # characters in any id
 MAX_WAITING = 50_000  # messages of one chat that wait to be committed
+
+BUDGET = 6000  # characters
+RECENT_LIMIT = 10  # messages
+MEMORY_LIMIT = 5  # learnt items
 
 
 def checked_text(text: str, what: str = "text") -> str:

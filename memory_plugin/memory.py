@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
-from memory_plugin import metrics
+from memory_plugin import limits, metrics
 from memory_plugin.background import Chore
 from memory_plugin.errors import InputError
 from memory_plugin.identity import PlatformIdentity
@@ -155,12 +155,12 @@ class Memory:
         identity: PlatformIdentity,
         query: str,
         *,
-        budget: int = 6000,
+        budget: int = limits.BUDGET,
         message_id: str | None = None,
         quoted: Quote | None = None,
         involved_users: Sequence[str] = (),
-        recent_limit: int = 10,
-        memory_limit: int = 5,
+        recent_limit: int = limits.RECENT_LIMIT,
+        memory_limit: int = limits.MEMORY_LIMIT,
     ) -> MemoryContext:
         """What a reply to `query` should know, in at most `budget` characters."""
         with metrics.timed("context"):
@@ -180,7 +180,7 @@ class Memory:
         context = await survive(
             "Recall", self.context(identity, query, **options), patience=_CONTEXT_PATIENCE
         )
-        return MemoryContext.empty(identity, query, degraded=True) if context is None else context
+        return MemoryContext.after_fault(identity, query) if context is None else context
 
     async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> MemoryContext:
         """The chat's most useful learnt items, as a prompt prefix that stays the same until they change."""

@@ -66,7 +66,7 @@ def _from_agent(
             return
         if here:
             yield Grant((here.id,), since=since)
-        if dm and _shares(reader, dm) and all(_shares(reader, own) for own in _own_dm(reader, chats)):
+        if dm and shares(reader, dm) and all(shares(reader, own) for own in _own_dm(reader, chats)):
             yield Grant((dm.id,), subject=reader.person, shareable=True)
             if here:
                 yield Grant((here.id,), subject=reader.person, since=since, status=Status.LENT)
@@ -81,8 +81,9 @@ def _own_dm(reader: Reader, chats: Iterable[Chat]) -> Iterator[Chat]:
     return (chat for chat in chats if (chat.agent, chat.key) == (reader.agent, dm_key(str(reader.person))))
 
 
-def _shares(reader: Reader, dm: Chat) -> bool:
-    return reader.shares_by_default if dm.sharing is None else bool(dm.sharing)
+def shares(reader: Reader, dm: Chat | None) -> bool:
+    """Whether the person's sharing switch is on."""
+    return reader.shares_by_default if dm is None or dm.sharing is None else bool(dm.sharing)
 
 
 def awaiting_confirmation(reader: Reader, granted: Iterable[Grant]) -> list[Grant]:

@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
-from memory_plugin.metrics import report_fault
 from memory_plugin.shield import survive
 
 logger = logging.getLogger("memory_plugin")
@@ -17,15 +16,7 @@ _PATIENCE_WHILE_STUCK_SECONDS = 0.05
 T = TypeVar("T")
 
 
-@contextmanager
-def logging_faults(work: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        report_fault(work, error)
-
-
-class Background:
+class SideWork:
     """Runs jobs as tasks of their own, whose faults are logged and go no further."""
 
     def __init__(self) -> None:
@@ -61,6 +52,13 @@ class Background:
     async def idle(self) -> None:
         while self._running:
             await asyncio.wait(self._running)
+
+    async def wind_down(self, seconds: float) -> None:
+        """Let the jobs go on for that long, and cancel the rest."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.idle()
+        await self.cancel()
 
     async def cancel(self) -> None:
         for task in self._running:

@@ -8,7 +8,8 @@ from aiogram import Bot
 from aiogram_memory.audience import PLATFORM
 from memory_plugin import Memory
 from memory_plugin.commands import CommandNames, Commands
-from memory_plugin.side_work import PATIENCE_SECONDS, logging_faults
+from memory_plugin.shield import logging_faults
+from memory_plugin.side_work import PATIENCE_SECONDS
 
 
 class Account(NamedTuple):

@@ -16,17 +16,15 @@ from aiogram_memory.notices import Notices
 from aiogram_memory.turn import TURN_KEY, Handler, Turn
 from memory_plugin import MemoryContext, Quote
 from memory_plugin.shield import survive
-from memory_plugin.side_work import Background
+from memory_plugin.side_work import SideWork
 
 CONTEXT_KEY = "memory_context"
 
 
 class ContextMiddleware:
-    def __init__(
-        self, accounts: Accounts, background: Background, venues: Set[Venue], notices: Notices
-    ) -> None:
+    def __init__(self, accounts: Accounts, side_work: SideWork, venues: Set[Venue], notices: Notices) -> None:
         self._accounts = accounts
-        self._background = background
+        self._side_work = side_work
         self._venues = venues
         self._notices = notices
 
@@ -54,9 +52,9 @@ class ContextMiddleware:
         if turn.venue not in self._venues:
             return False
         if turn.receipt is None:
-            return bool(await self._background.finish("Checking for a block", self._look_up_block(turn)))
+            return bool(await self._side_work.finish("Checking for a block", self._look_up_block(turn)))
         if turn.receipt.is_blocked and turn.is_everyday:
-            await self._background.finish("Giving a notice", self._notices.give(turn))
+            await self._side_work.finish("Giving a notice", self._notices.give(turn))
         return turn.receipt.is_blocked
 
     async def _look_up_block(self, turn: Turn) -> bool:
@@ -66,7 +64,7 @@ class ContextMiddleware:
         identity = identify(turn.event) if turn.venue in self._venues else stranger(turn.speaker)
         account = await survive("Recall", self._accounts.of(turn.bot))
         if account is None:
-            return MemoryContext.empty(identity, query, degraded=True)
+            return MemoryContext.after_fault(identity, query)
         if message := turn.message:
             about = {"quoted": _quote_in(message), "involved_users": _people_in(message)}
             options = {"message_id": turn.message_id, **about, **options}
@@ -79,7 +77,7 @@ class ContextMiddleware:
             await (await self._accounts.of(turn.bot)).memory.report(turn.identity, context, success=success)
 
         if context.recalled_ids:
-            await self._background.finish("Noting how a reply went", report())
+            await self._side_work.finish("Noting how a reply went", report())
 
 
 def _query_of(event: TelegramObject) -> str:

@@ -2,10 +2,11 @@
 
 import gc
 from functools import cache
+from typing import Any
 
 from aiogram.methods import EditMessageText, GetChat, GetChatMember, GetUpdates, Response, SendMessage
 
-_FREQUENT = GetUpdates, SendMessage, EditMessageText, GetChat, GetChatMember
+_FREQUENT: tuple[Any, ...] = GetUpdates, SendMessage, EditMessageText, GetChat, GetChatMember
 
 
 @cache

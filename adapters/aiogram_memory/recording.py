@@ -18,14 +18,15 @@ from aiogram_memory.notices import Notices
 from aiogram_memory.ordering import SpeakerOrder, wait_for
 from aiogram_memory.replies import ReplyRecorder
 from aiogram_memory.turn import TURN_KEY, Handler, Turn, current_turn
-from memory_plugin.side_work import Background, logging_faults
+from memory_plugin.shield import logging_faults
+from memory_plugin.side_work import SideWork
 
 
 class RecordingMiddleware:
     def __init__(
         self,
         accounts: Accounts,
-        background: Background,
+        side_work: SideWork,
         venues: Set[Venue],
         commands: CommandMiddleware,
         replies: ReplyRecorder,
@@ -33,14 +34,14 @@ class RecordingMiddleware:
         lifecycle: Lifecycle,
     ) -> None:
         self._accounts = accounts
-        self._background = background
+        self._side_work = side_work
         self._venues = venues
         self._commands = commands
         self._replies = replies
         self._notices = notices
         self._lifecycle = lifecycle
         self._chat_events = ChatEvents(accounts)
-        self._timers = AutoDeleteTimers(accounts, background)
+        self._timers = AutoDeleteTimers(accounts, side_work)
         self._order = SpeakerOrder()
 
     async def __call__(self, handler: Handler, update: TelegramObject, data: dict[str, Any]) -> Any:
@@ -69,11 +70,11 @@ class RecordingMiddleware:
         self._timers.note(turn)
         ahead = self._order.ahead_of(turn)
         if is_chat_event(turn.event):
-            await self._background.finish("Noting a change in a chat", self._chat_events.note(turn))
+            await self._side_work.finish("Noting a change in a chat", self._chat_events.note(turn))
         elif turn.message and turn.venue in self._venues and _is_kept(turn, turn.message):
-            recording = self._background.start("Recording a message", self._record(turn, ahead))
+            recording = self._side_work.start("Recording a message", self._record(turn, ahead))
             self._order.add(turn, recording)
-            await self._background.wait_briefly(recording)
+            await self._side_work.wait_briefly(recording)
         elif turn.is_command:
             self._order.add(turn, handled)
             await wait_for(ahead)
@@ -84,7 +85,7 @@ class RecordingMiddleware:
 
     def _follow_up(self, turn: Turn) -> None:
         """Our own calls to Telegram wait until the handler is done, and nothing waits for them."""
-        start = self._background.start
+        start = self._side_work.start
         if isinstance(turn.event, ChatMemberUpdated):
             start("Greeting a group", self._chat_events.greet(turn.bot, turn.event))
         if turn.receipt and turn.receipt.stored:

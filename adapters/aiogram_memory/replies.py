@@ -20,7 +20,8 @@ from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import Venue, author_of, chat_with_id, is_ephemeral, speaker_at, venue_of
 from aiogram_memory.content import edited_at, newer_field, text_of, without_command
 from aiogram_memory.turn import Turn, current_turn
-from memory_plugin.side_work import Background, logging_faults
+from memory_plugin.shield import logging_faults
+from memory_plugin.side_work import SideWork
 from memory_plugin.unrecorded import is_off_the_record
 
 _HTML_TAG = re.compile(r"<[^<>]*>")
@@ -35,9 +36,9 @@ class _Returned(NamedTuple):
 
 
 class ReplyRecorder:
-    def __init__(self, accounts: Accounts, background: Background, venues: Set[Venue]) -> None:
+    def __init__(self, accounts: Accounts, side_work: SideWork, venues: Set[Venue]) -> None:
         self._accounts = accounts
-        self._background = background
+        self._side_work = side_work
         self._venues = venues
         self._watched: set[int] = set()
         self._returned: LRUCache[int, _Returned] = LRUCache(256)
@@ -59,7 +60,7 @@ class ReplyRecorder:
             result = await make_request(bot, method)
         except TelegramMigrateToChat as news:
             old_id = getattr(method, "chat_id", None)
-            self._background.start(
+            self._side_work.start(
                 "Following a group's upgrade", self._follow(bot, old_id, news.migrate_to_chat_id)
             )
             raise
@@ -75,18 +76,18 @@ class ReplyRecorder:
         provisional_id = f"unsent-{uuid.uuid4().hex}" if is_new else None
         if text:
             recording = self._record_returned(turn, text, provisional_id, getattr(method, "message_id", None))
-            await self._background.finish("Recording the bot's reply", recording)
+            await self._side_work.finish("Recording the bot's reply", recording)
         self._returned[id(method)] = _Returned(method, turn, provisional_id)
 
     async def _note(self, bot: Bot, method: TelegramMethod[Any], result: object) -> None:
         if isinstance(method, DeleteMessage | DeleteMessages):
             deleted = [method.message_id] if isinstance(method, DeleteMessage) else method.message_ids
-            self._background.start("Forgetting a deleted message", self._forget(bot, method.chat_id, deleted))
+            self._side_work.start("Forgetting a deleted message", self._forget(bot, method.chat_id, deleted))
             return
         _, turn, provisional_id = self._returned.pop(id(method), (method, current_turn.get(), None))
         for sent in result if isinstance(result, list) else [result]:
             if isinstance(sent, Message) and self._is_kept(sent):
-                await self._background.finish(
+                await self._side_work.finish(
                     "Recording the bot's reply", self._record(bot, sent, turn, provisional_id)
                 )
 

@@ -10,7 +10,7 @@ from aiogram_memory.audience import EVERYDAY_VENUES, Venue
 from aiogram_memory.commands import CommandMiddleware
 from aiogram_memory.context import ContextMiddleware
 from aiogram_memory.garbage import shorten_collections
-from aiogram_memory.lifecycle import BACKGROUND_KEY, Lifecycle
+from aiogram_memory.lifecycle import SIDE_WORK_KEY, Lifecycle
 from aiogram_memory.notices import Notices
 from aiogram_memory.recording import RecordingMiddleware
 from aiogram_memory.replies import ReplyRecorder
@@ -18,7 +18,7 @@ from aiogram_memory.subscriptions import subscribe
 from aiogram_memory.turn import EVERYDAY_UPDATES
 from memory_plugin import Memory, SettingsError
 from memory_plugin.commands import CommandNames
-from memory_plugin.side_work import Background
+from memory_plugin.side_work import SideWork
 
 _OPTIONAL_VENUES = (Venue.CHANNEL, Venue.CHANNEL_DM, Venue.BUSINESS)
 
@@ -40,20 +40,20 @@ def setup_memory(
     """
     if not isinstance(dispatcher, Dispatcher):
         raise SettingsError(f"setup_memory takes the Dispatcher, not a {type(dispatcher).__name__}.")
-    if dispatcher.get(BACKGROUND_KEY):
+    if dispatcher.get(SIDE_WORK_KEY):
         raise SettingsError("setup_memory was already called for this dispatcher; keep one of the calls.")
     venues = EVERYDAY_VENUES | _checked_venues(also_remember)
     memory = memory or Memory()
     accounts = Accounts(memory, commands or CommandNames(None, None, None))
-    background = dispatcher[BACKGROUND_KEY] = Background()
-    replies = ReplyRecorder(accounts, background, venues)
-    lifecycle = Lifecycle(memory, accounts, replies, background, menu=menu)
+    side_work = dispatcher[SIDE_WORK_KEY] = SideWork()
+    replies = ReplyRecorder(accounts, side_work, venues)
+    lifecycle = Lifecycle(memory, accounts, replies, side_work, menu=menu)
     answering = CommandMiddleware(accounts, command_filter)
     notices = Notices(accounts)
-    recalling = ContextMiddleware(accounts, background, venues, notices)
+    recalling = ContextMiddleware(accounts, side_work, venues, notices)
 
     dispatcher.update.outer_middleware(
-        RecordingMiddleware(accounts, background, venues, answering, replies, notices, lifecycle)
+        RecordingMiddleware(accounts, side_work, venues, answering, replies, notices, lifecycle)
     )
     for kind in EVERYDAY_UPDATES:
         dispatcher.observers[kind].outer_middleware(answering)

@@ -45,7 +45,7 @@ class Contexts:
             raise SpeakerBlocked("The speaker is blocked for spam.")
         # Without knowing who is in the group now, nothing of it may be shown.
         if (about := await survive("Recall", self._prepare(turn), patience=_SYNC_PATIENCE)) is None:
-            return MemoryContext.empty(turn.identity, query, degraded=True)
+            return MemoryContext.after_fault(turn.identity, query)
         memory = await self._account.memory()
         turn.context = await memory.context_or_empty(turn.identity, query, **about | options)
         return turn.context
@@ -56,7 +56,7 @@ class Contexts:
 
         if turn.receipt:
             return turn.receipt.is_blocked
-        return bool(await self._account.background.finish("Checking for a block", look_up()))
+        return bool(await self._account.side_work.finish("Checking for a block", look_up()))
 
     async def _prepare(self, turn: Turn) -> dict[str, Any]:
         memory, incoming = await self._account.memory(), turn.incoming

@@ -34,18 +34,11 @@ class ReplyRecorder:
         turn = current_turn.get()
         if turn and turn.bot_id != self._account.inbox_id:
             turn = None
-        if (
-            turn
-            and turn.recalled_in_epoch is not None
-            and isinstance(chat, Group)
-            and chat.id == turn.chat.id
-        ):
+        if turn and isinstance(chat, Group) and chat.id == turn.chat.id:
             await self._refuse_if_overtaken(chat, turn)
         message_id = await _send_unrecorded(chat, content, content_type)
         if not is_off_the_record.get() and (stored := native.find(self._account.client, message_id)):
-            await self._account.background.finish(
-                "Recording the bot's reply", self.record(chat, stored, turn)
-            )
+            await self._account.side_work.finish("Recording the bot's reply", self.record(chat, stored, turn))
         return message_id
 
     async def record(self, chat: Conversation, stored: Stored, turn: Turn | None) -> None:
@@ -69,10 +62,9 @@ class ReplyRecorder:
 
     async def _refuse_if_overtaken(self, group: Group, turn: Turn) -> None:
         """No sync is needed: a member whom the SDK has not heard of cannot decrypt what it sends."""
-        is_same_epoch = await native.epoch(group) == turn.recalled_in_epoch
-        if is_same_epoch or await survive(
-            "Checking a reply's audience", self._is_still_readable(group, turn)
-        ):
+        if turn.recalled_in_epoch is None or turn.recalled_in_epoch == await native.epoch(group):
+            return
+        if await survive("Checking a reply's audience", self._is_still_readable(group, turn)):
             return
         error = AudienceChanged(
             "A reply was held back: someone joined the group after its context was recalled."
@@ -83,7 +75,8 @@ class ReplyRecorder:
     async def _is_still_readable(self, group: Group, turn: Turn) -> bool:
         await self._roster.note(group)
         memory, shown = await self._account.memory(), turn.context.item_ids if turn.context else ()
-        return await memory.store.db.read(quoting.may_still_read, memory.reader(turn.identity), shown)
+        readable = await memory.store.db.read(quoting.still_readable, memory.reader(turn.identity), shown)
+        return readable is not None
 
 
 async def _send(

@@ -1,8 +1,5 @@
 """The one line: wires memory into an agent."""
 
-import asyncio
-from contextlib import suppress
-
 from xmtp import Group
 from xmtp_agent import Agent, ConversationContext
 from xmtp_agent.agent import EventPayload
@@ -19,7 +16,7 @@ from xmtp_memory.recording import Recorder
 from xmtp_memory.replies import ReplyRecorder
 from xmtp_memory.roster import Roster
 
-BACKGROUND_KEY = "memory_background"
+SIDE_WORK_KEY = "memory_side_work"
 _GRACE_SECONDS = 5
 
 
@@ -38,7 +35,7 @@ def setup_memory(
     """
     if not isinstance(agent, Agent):
         raise SettingsError(f"setup_memory takes an xmtp_agent.Agent, not a {type(agent).__name__}.")
-    if BACKGROUND_KEY in vars(agent):
+    if SIDE_WORK_KEY in vars(agent):
         raise SettingsError("setup_memory was already called for this agent; keep one of the calls.")
     if agent._running:
         raise SettingsError("Call setup_memory before the agent starts.")
@@ -49,7 +46,7 @@ def setup_memory(
     answering = Answering(account, roster, Contexts(account, roster, recorder), command_filter)
     inbox = Inbox(account, recorder, dispatch=agent._handle_message)
 
-    vars(agent)[BACKGROUND_KEY] = account.background
+    vars(agent)[SIDE_WORK_KEY] = account.side_work
     # Middleware alone would see neither the bot's own messages nor which handler wants a context.
     vars(agent).update(
         _handle_message=inbox.on_streamed, _emit=_Events(agent, memory, account, inbox, answering).emit
@@ -77,7 +74,7 @@ class _Events:
             and isinstance(payload, ConversationContext)
             and isinstance(payload.conversation, Group)
         ):
-            self._account.background.start("Greeting a group", self._answering.greet(payload.conversation))
+            self._account.side_work.start("Greeting a group", self._answering.greet(payload.conversation))
         try:
             for handler in self._agent._handlers.get(event, []):
                 await self._answering.call(handler, payload)
@@ -105,8 +102,5 @@ class _Events:
 
     async def _stop(self) -> None:
         self._has_started = False
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_GRACE_SECONDS):
-                await self._account.background.idle()
-        await self._account.background.cancel()
+        await self._account.side_work.wind_down(_GRACE_SECONDS)
         await self._memory.close()

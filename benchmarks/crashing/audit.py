@@ -9,8 +9,8 @@ from sqlalchemy import select, true
 
 from benchmarks.crashing.ledger import marks_in
 from memory_plugin import Memory
-from memory_plugin.items import Kind, Status
-from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
+from memory_plugin.items import Kind
+from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, selected_item
 from memory_plugin.storage.semantic import archive_queue
 from memory_plugin.storage.semantic.chroma import Chroma
 from memory_plugin.storage.sql.files import CHROMA_FOLDER
@@ -57,9 +57,7 @@ async def after_recovery(settings, ledger, ahead=0):
 
 
 def _kept(tx):
-    return [
-        selected_item(row) for row in tx.execute(SELECT_ITEMS.where(items.c.status != int(Status.DOOMED)))
-    ]
+    return [selected_item(row) for row in tx.execute(SELECT_ITEMS.where(ALIVE))]
 
 
 def _compare(kept, events):

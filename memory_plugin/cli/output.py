@@ -25,8 +25,7 @@ class Output:
 
     def say(self, words: str) -> None:
         if not self.as_json:
-            encoding = sys.stdout.encoding
-            print(_harmless(words).encode(encoding, "replace").decode(encoding), flush=True)
+            _print(_harmless(words))
 
     def raw(self, data: bytes) -> None:
         sys.stdout.buffer.write(data)
@@ -52,9 +51,7 @@ class Output:
         console = Console(width=None if sys.stdout.isatty() else 200)  # so that a pipe gets ids in one piece
         with console.capture() as captured:
             console.print(table)
-        encoding = sys.stdout.encoding
-        lines = "\n".join(line.rstrip() for line in captured.get().splitlines())
-        print(lines.encode(encoding, "replace").decode(encoding), flush=True)
+        _print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
     @contextmanager
     def progress(self, work: str) -> Iterator[Callable[[int, int], None]]:
@@ -87,6 +84,10 @@ def _cell(value: object) -> str:
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
     return str(value)
+
+
+def _print(words: str) -> None:
+    print(words.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), flush=True)
 
 
 def _harmless(words: str) -> str:

@@ -6,6 +6,7 @@ import typer
 
 from memory_plugin.cli.naming import identity_of
 from memory_plugin.cli.shell import Shell
+from memory_plugin.limits import BUDGET
 
 if TYPE_CHECKING:
     from memory_plugin.items import Item
@@ -28,7 +29,7 @@ async def context(
     query: Query,
     person: Person,
     chat: Chat = None,
-    budget: Annotated[int, typer.Option(min=0, help="The most characters.")] = 6000,
+    budget: Annotated[int, typer.Option(min=0, help="The most characters.")] = BUDGET,
     explain: Explain = False,
 ) -> None:
     """Print the context that a handler would get."""

@@ -52,7 +52,7 @@ class Shell:
     def has_store(self) -> bool:
         return bool(self.settings.database_url) or self.settings.data_dir.exists()
 
-    async def memory(self, *, create: bool = False, background: bool = False) -> "Memory":
+    async def memory(self, *, create: bool = False) -> "Memory":
         """In the wrong folder, `forget` must not report success on a store made for the occasion."""
         from memory_plugin.memory import Memory
 
@@ -60,7 +60,7 @@ class Shell:
             raise InputError(
                 f"There is no store at {self.settings.data_dir}. Run this in the bot's folder, or give --data-dir."
             )
-        self.opened = Memory(self.settings, background=background)
+        self.opened = Memory(self.settings, background=False)
         await self.opened.open()
         return self.opened
 

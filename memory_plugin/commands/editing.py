@@ -7,12 +7,10 @@ from memory_plugin.commands.actions import parse_number, split_word
 from memory_plugin.commands.panel import state_of_memory
 from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Refused, Request
-from memory_plugin.items import MAY_TRAVEL, Item, Kind, Status
+from memory_plugin.items import NOTES, Item, Kind, Status
 from memory_plugin.learning.by_hand import MAX_REMEMBERED
 from memory_plugin.storage import personal
 from memory_plugin.storage.personal import Listing
-
-STATEMENTS = (*MAY_TRAVEL, Kind.USER_MEMORY, Kind.GROUP_MEMORY, Kind.INTERACTION_MEMORY)
 
 _WHOLE_ITEM = 2000  # characters
 
@@ -112,7 +110,7 @@ async def _statement(request: Request) -> Item:
 
 
 def _is_about_them(request: Request, item: Item) -> bool:
-    return item.kind in STATEMENTS and item.subject == request.who.person
+    return item.kind in NOTES and item.subject == request.who.person
 
 
 def _may_be_offered(request: Request, item: Item) -> bool:

@@ -4,6 +4,7 @@ from memory_plugin.commands import editing
 from memory_plugin.commands.actions import parse_number
 from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Refused, Request
+from memory_plugin.items import NOTES
 from memory_plugin.storage import personal
 
 YES_VERBS = "erase", "wipe"
@@ -56,7 +57,7 @@ async def cancel(request: Request) -> Reply:
 async def _forget_item(request: Request) -> Reply:
     item = await editing.own_item(request, or_moderated=True)
     # A profile or summary cites whole stretches of talk, which forgetting it must not take along.
-    evidence_by = request.who.person if item.kind in editing.STATEMENTS else None
+    evidence_by = request.who.person if item.kind in NOTES else None
     await request.memory.erase.item(item.id, with_evidence_by=evidence_by)
     return editing.done(request, request.say("Forgotten."))
 

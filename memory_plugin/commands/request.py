@@ -66,8 +66,6 @@ class Request:
 
     async def why_not_remembered(self) -> Refusal | None:
         chat, member = await self.read(personal.switches, self.memory.agent_id, self.who)
-        if chat is None:
-            return Refusal.NEEDS_CONSENT if self.memory.settings.consent == "opt_in" else None
         return chats.refusal(self.memory.settings, chat, member)
 
     def say(self, message: str, /, **values: object) -> str:

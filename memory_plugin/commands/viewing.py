@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from memory_plugin import privacy
 from memory_plugin.commands import listing
 from memory_plugin.commands.listing import one_line, paragraphs
 from memory_plugin.commands.platform import Attachment, Reply
@@ -77,7 +78,7 @@ async def share(request: Request) -> Reply:
     elif choice and not choice.isdigit():
         raise Refused(say("Use {memory} share on or {memory} share off."))
     chat, _ = await request.read(personal.switches, memory.agent_id, request.who)
-    if memory.settings.share_by_default if chat is None or chat.sharing is None else chat.sharing:
+    if privacy.shares(request.reader, chat):
         intro = say("Sharing is on. When you speak in a group, I may use these from our private chat:")
         switch = request.button(say("Turn sharing off"), "share", "off")
     else:

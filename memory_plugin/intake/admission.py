@@ -1,10 +1,8 @@
 """Decides, inside the write transaction, whether a message is stored, and stores it."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
-
-from sqlalchemy import bindparam, select
 
 from memory_plugin.intake import replies, spam
 from memory_plugin.intake.message import BotReply, Message
@@ -12,31 +10,13 @@ from memory_plugin.intake.repeats import Said
 from memory_plugin.intake.standing import Standing
 from memory_plugin.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
 from memory_plugin.settings import Settings
-from memory_plugin.storage import chats, moving, removal, writing
+from memory_plugin.storage import chats, lookup, moving, removal, writing
 from memory_plugin.storage.chats import refusal
-from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
-from memory_plugin.storage.sql.prepared import Prepared, among, listed
-from memory_plugin.storage.sql.schema import contents, items
+from memory_plugin.storage.lookup import Stored
+from memory_plugin.storage.rows import decode_body
+from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import Content, NewItem
-
-
-class Known(NamedTuple):
-    """A stored message, found by its key."""
-
-    key: str
-    id: int
-    author: str
-    status: int
-    edited_at: float | None
-    body: bytes
-
-
-_KNOWN = Prepared(
-    select(*items.c[Known._fields[:-1]], contents.c.data)
-    .select_from(WITH_CONTENTS)
-    .where(items.c.chat_id == bindparam("chat"), among(items.c.key, "keys"))
-)
 
 
 def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> Receipt:
@@ -44,14 +24,15 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     chat = chats.ensure(tx, agent, identity)
     member = chats.ensure_member(tx, chat.id, identity.person)
     key, parent_key = (moving.key_in(chat, identity, each) for each in (message.message_id, message.reply_to))
-    known = known_messages(tx, chat.id, [key, parent_key]) if key or parent_key else {}
+    keys = list(filter(None, [key, parent_key]))
+    known = lookup.by_keys(tx, chat.id, keys) if keys else {}
     at = message.sent_at.timestamp() if message.sent_at else tx.now
     before = Standing.of(member)
     standing = Receipt(False, is_blocked=before.is_blocked(at), spam_score=before.score(at))
 
     if key in known:
         return _revise(tx, chat, message, known[key], standing, refusal(settings, chat, member))
-    erased = removal.buried(tx, chat.id, filter(None, [key, parent_key])) if key or parent_key else set()
+    erased = removal.buried(tx, chat.id, keys) if keys else set()
     if key in erased or (parent_key in erased and isinstance(message, BotReply)):
         return replace(standing, refusal=Refusal.ERASED)
     if why := refusal(settings, chat, member) or (Refusal.BLOCKED if standing.is_blocked else None):
@@ -71,10 +52,6 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
         return replace(standing, stored=True, item_id=item_id)
     is_spam, after = spam.check_characters(tx, chat, identity.person, before, item_id, Said(message.text, at))
     return Receipt(True, is_spam, after.is_blocked(at), after.score(at), item_id)
-
-
-def known_messages(tx: Transaction, chat_id: int, keys: list[str | None]) -> dict[str | None, Known]:
-    return {row[0]: Known(*row) for row in tx.rows(_KNOWN, chat=chat_id, keys=listed(keys))}
 
 
 def new_item(chat: Chat, message: Message, key: str | None, now: float, **details: Any) -> NewItem:
@@ -118,7 +95,7 @@ def _content(message: Message, details: dict[str, Any]) -> Content:
 
 
 def _revise(
-    tx: Transaction, chat: Chat, message: Message, known: Known, standing: Receipt, refused: Refusal | None
+    tx: Transaction, chat: Chat, message: Message, known: Stored, standing: Receipt, refused: Refusal | None
 ) -> Receipt:
     """A message that is already stored: a redelivery, an edit, or the next state of a streamed reply."""
     if known.status == Status.DOOMED:

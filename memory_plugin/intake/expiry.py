@@ -3,8 +3,8 @@
 from sqlalchemy import ColumnElement, select
 
 from memory_plugin.intake.erasure import erase_chat
-from memory_plugin.items import Status
 from memory_plugin.storage import removal
+from memory_plugin.storage.rows import ALIVE
 from memory_plugin.storage.sql.schema import chats, items
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
@@ -49,7 +49,7 @@ def _cutoffs(tx: Transaction, now: float) -> list[tuple[int, float]]:
 
 
 def _first(tx: Transaction, *conditions: ColumnElement[bool]) -> list[int]:
-    chosen = select(items.c.id).where(*conditions, items.c.status != int(Status.DOOMED))
+    chosen = select(items.c.id).where(*conditions, ALIVE)
     return list(tx.execute(chosen.limit(_BATCH)).scalars())
 
 

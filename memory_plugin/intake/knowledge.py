@@ -12,12 +12,11 @@ from memory_plugin.errors import InputError
 from memory_plugin.items import ALL_AGENTS, KNOWLEDGE, Item, Kind
 from memory_plugin.limits import checked_id, checked_text
 from memory_plugin.privacy import Reader
-from memory_plugin.storage import chats, reading, removal, writing
+from memory_plugin.storage import chats, lookup, reading, removal, writing
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
-from memory_plugin.storage.upkeep import importing
 from memory_plugin.storage.writing import Content, NewItem
 
 CHUNK = 800  # characters; about as much as the default embedder reads
@@ -80,9 +79,9 @@ def _store(
     tx: Transaction, owner: str, chunks: dict[str, Content], source: str | None, category: str | None
 ) -> list[Item]:
     home = chats.ensure_knowledge(tx, owner)
-    held = importing.by_slots(tx, home.id, chunks)
+    held = lookup.by_slots(tx, home.id, chunks)
     if source:
-        earlier = importing.slots_under(tx, home.id, _slot_prefix(source))
+        earlier = lookup.slots_under(tx, home.id, _slot_prefix(source))
         removal.doom_learnt_from(tx, outdated := [earlier[slot] for slot in earlier.keys() - chunks.keys()])
         removal.hide(tx, outdated)
     new = {
@@ -97,7 +96,7 @@ def _store(
 def _remove(tx: Transaction, owner: str, source_or_id: str) -> int:
     if (home := chats.find(tx, owner, KNOWLEDGE)) is None:
         return 0
-    ids: Sequence[int] = list(importing.slots_under(tx, home.id, _slot_prefix(source_or_id)).values())
+    ids: Sequence[int] = list(lookup.slots_under(tx, home.id, _slot_prefix(source_or_id)).values())
     if not ids and source_or_id.isdecimal() and len(source_or_id) < 16:
         ids = [int(source_or_id)]
     return removal.erase(tx, items.c.chat_id == home.id, one_of(items.c.id, ids))

@@ -25,6 +25,7 @@ class Message:
 
     def __post_init__(self) -> None:
         self.text = checked_text(self.text)
+        self.confined = bool(self.confined)  # a None would fail the commit that other chats share
         if self.message_id is not None:
             self.message_id = checked_id(self.message_id, "message_id")
         if self.reply_to is not None:

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,8 @@ from memory_plugin.settings import Settings
 from memory_plugin.storage import chats, personal, removal
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql import engines, files, locks, migrations
-from memory_plugin.storage.sql.schema import items, ticks
-from memory_plugin.storage.sql.session import Session, Transaction
+from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql.session import Transaction, last_id, own_session
 from memory_plugin.storage.upkeep import backups, checking, encryption
 
 _PLAIN_HEADER = b"SQLite format 3\0"
@@ -39,9 +39,8 @@ class Restored:
 class _Legacy:
     """What the replaced store leaves to the restored one."""
 
-    agents: list[
-        str
-    ]  # the backup's; the replaced store may have erased a person for one that it has no chat of
+    # The backup's: the replaced store may have erased a person for an agent that it has no chat of.
+    agents: list[str]
     wishes: list[tuple[str, Wish]] = field(default_factory=list)
     kept_private: list[Any] = field(default_factory=list)
     last_id: int = 0
@@ -60,12 +59,12 @@ def restore(
     with locks.sole_use(folder), _staging(folder) as stage:
         restored = Restored(backups.fetch(url, stage / files.DATABASE_FILE))
         staged = _prepare(settings.model_copy(update={"data_dir": stage}), restored.source, backup_key)
-        with _session(staged) as session:
+        with own_session(staged) as session:
             legacy = _Legacy(session.read(chats.agents))
         if not files.is_unused(folder):
             before_replacing()
             restored.fault = _read_legacy(settings, legacy)
-        with _session(staged) as session:
+        with own_session(staged) as session:
             restored.erased_again = session.write(lambda tx: _inherit(tx, legacy))
             while session.write(removal.purge):
                 pass
@@ -86,7 +85,7 @@ def _prepare(staged: Settings, source: str, backup_key: str | None) -> Settings:
     key = None if is_plain else backup_key or engines.key_of(staged)
     as_written = staged.model_copy(update={"encryption_key": key and SecretStr(key)})
     try:
-        with _session(as_written) as session:
+        with own_session(as_written) as session:
             is_sound = session.read(checking.is_intact)
     except StoreError:
         is_sound = False
@@ -95,7 +94,7 @@ def _prepare(staged: Settings, source: str, backup_key: str | None) -> Settings:
             "damaged" if is_plain else "no backup, damaged, or encrypted with another key than the one given"
         )
         raise InputError(f"{source} is {causes}. Nothing was changed.")
-    with _session(as_written) as session:
+    with own_session(as_written) as session:
         if session.bare(migrations.revision) is None:
             raise InputError(f"{source} is not a memory-plugin backup. Nothing was changed.")
         migrations.upgrade(session)
@@ -114,12 +113,12 @@ def _read_legacy(settings: Settings, legacy: _Legacy) -> str | None:
             chosen = chats.of_agent(tx, agent)
             legacy.wishes.extend((agent, wish) for wish in wishes.standing(tx, agent, chosen))
             legacy.wishes.extend((agent, wish) for wish in wishes.tombstones(tx, chosen))
-        legacy.last_id = tx.execute(select(ticks.c.last_id)).scalar_one()
+        legacy.last_id = last_id(tx)
         legacy.kept_private = list(tx.execute(_MAY_TRAVEL.where(items.c.confined == true())))
         return checking.is_intact(tx)
 
     try:
-        with _session(settings) as session:
+        with own_session(settings) as session:
             return None if session.read(read) else "It fails SQLite's integrity check."
     except StoreError as error:
         return str(error)
@@ -161,7 +160,3 @@ def _staging(folder: Path) -> Iterator[Path]:
         yield files.private_folder(stage)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
-
-
-def _session(settings: Settings) -> closing[Session]:
-    return closing(Session(engines.open_engine(settings), settings, time.time))

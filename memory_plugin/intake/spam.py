@@ -17,7 +17,7 @@ from memory_plugin.intake.repeats import COMPARED_MESSAGES, WINDOW_SECONDS, Like
 from memory_plugin.intake.standing import Standing
 from memory_plugin.items import Chat, Item, Kind, Learning, Status
 from memory_plugin.storage import chats, deriving, marks, removal, writing
-from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
+from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.semantic.vectors import Vector
 from memory_plugin.storage.sql.prepared import Prepared
 from memory_plugin.storage.sql.schema import contents, items
@@ -36,7 +36,7 @@ _EARLIER = Prepared(
         items.c.at.between(bindparam("start"), bindparam("end")),
         items.c.id + 0 < bindparam("item"),
         items.c.kind == Kind.MESSAGE.value,
-        items.c.status != int(Status.DOOMED),
+        ALIVE,
     )
     .order_by(items.c.at.desc(), items.c.id.desc())
     .limit(COMPARED_MESSAGES)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import tuple_
 
 from memory_plugin.identity import dm_key
-from memory_plugin.items import Chat, Item, Learning
+from memory_plugin.items import NOTES, Chat, Item, Learning
 from memory_plugin.learning import notes, pacing
 from memory_plugin.learning.checks import sharing
 from memory_plugin.learning.checks.grounding import Batch, ground
@@ -107,15 +107,12 @@ async def _grounded(store: Store, reply: Notes, batch: Batch, members: Sequence[
     )
     in_dm = batch.messages[0].home == dm_key(str(batch.messages[0].author))
     may_travel = in_dm and not any(asks_secrecy(message.text[:BUDGET]) for message in batch.shown)
-    return [
-        replace(
-            draft, shareable=may_travel and await sharing.may_share(store.embeddings, draft.text, draft.name)
-        )
-        if draft.shareable
-        else draft
-        for draft in grounded
-        if draft
-    ]
+
+    async def passes_the_gate(draft: Draft) -> bool:
+        is_nominated = may_travel and draft.shareable
+        return is_nominated and await sharing.may_share(store.embeddings, draft.text, draft.name)
+
+    return [replace(draft, shareable=await passes_the_gate(draft)) for draft in grounded if draft]
 
 
 def _gather(tx: Transaction, chat: Chat, ids: Sequence[int]) -> tuple[Batch, list[Item]]:
@@ -129,9 +126,8 @@ def _gather(tx: Transaction, chat: Chat, ids: Sequence[int]) -> tuple[Batch, lis
     recent = backlog.messages(tx, view, is_before, is_done, limit=_RECENT, newest=True)
     last_hour = sum((last.at - item.at).total_seconds() < 3600 for item in (*recent, *messages))
     room = pacing.pace(last_hour).window - len(messages)
-    return Batch(messages, recent[-room:] if room > 0 else []), list(
-        {item.author: item for item in recent}.values()
-    )
+    one_by_each_author = list({item.author: item for item in recent}.values())
+    return Batch(messages, recent[-room:] if room > 0 else []), one_by_each_author
 
 
 def _commit(
@@ -155,7 +151,7 @@ def _honour_secrecy(tx: Transaction, chat: Chat, batch: Batch) -> None:
     if backlog.owner_of(chat) and any(asks_secrecy(message.text[:BUDGET]) for message in batch.messages):
         view, first = backlog.common_view(tx, chat), batch.messages[0]
         is_near = items.c.at.between(first.at.timestamp() - 24 * 3600, batch.messages[-1].at.timestamp())
-        for note in learnt.of_kinds(tx, view, learnt.NOTES, items.c.shareable, is_near):
+        for note in learnt.of_kinds(tx, view, NOTES, items.c.shareable, is_near):
             if note.message_ids:
                 personal.keep_private(tx, note.id)
 

@@ -139,9 +139,8 @@ class Learner:
         return True
 
     async def _summarise(self, chat: Chat, most: int) -> None:
-        with suppress(
-            ModelFault, ModelUnavailable, SourcesChangedError
-        ):  # the hourly job takes up what is left
+        """The hourly job takes up what is left."""
+        with suppress(ModelFault, ModelUnavailable, SourcesChangedError):
             for _ in range(most):
                 if not await summaries.climb(self._store, self.model, chat):
                     break

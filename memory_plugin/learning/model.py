@@ -122,9 +122,8 @@ class LanguageModel:
         try:
             return await self._call(messages, response_format={"type": "json_schema", "json_schema": schema})
         except Exception as error:
-            if not any(word in str(error) for word in ("response_format", "json_schema")) or _status(
-                error
-            ) not in (400, 422):
+            names_the_schema = any(word in str(error) for word in ("response_format", "json_schema"))
+            if not (names_the_schema and _status(error) in (400, 422)):
                 raise
         # Some providers refuse a schema. The prompts describe the reply too.
         choice = await self._call(messages)

@@ -3,11 +3,12 @@
 import json
 import re
 from contextlib import suppress
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-FACT_TYPES = ("expertise", "preference", "personal", "interest", "communication")
+FactType = Literal["expertise", "preference", "personal", "interest", "communication"]
+FACT_TYPES: tuple[str, ...] = get_args(FactType)
 LEVELS = ("beginner", "intermediate", "advanced")
 _MOST_BRACKETS = 5000  # where a library has raised the recursion limit, deep JSON overflows the C stack
 _THOUGHTS = re.compile(r"^.*</think>", re.DOTALL)

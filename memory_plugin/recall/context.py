@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from memory_plugin.identity import PlatformIdentity, dm_key
-from memory_plugin.items import SPOKEN, Item, Kind
+from memory_plugin.items import PERSON_PROFILES, SPOKEN, Item, Kind
 from memory_plugin.privacy import Reader
+from memory_plugin.recall.backdrop import Backdrop
 from memory_plugin.recall.lines import Labels, safe_name
 from memory_plugin.recall.page import Page
 from memory_plugin.recall.results import Hit, MemoryContext, Quote
-from memory_plugin.recall.standing import Standing
 from memory_plugin.settings import Persona
 
 # What changes least comes first, so that a provider can cache the start of the prompt.
@@ -39,7 +39,7 @@ class Composer:
 
     def __init__(self, labels: Labels, reader: Reader, query: str, budget: int) -> None:
         self.page = Page(HEADINGS, budget, labels, query)
-        self._standing_ids: list[int] = []
+        self._backdrop_ids: list[int] = []
         self._reader, self._budget = reader, budget
         self._hits: list[Hit] = []
 
@@ -50,15 +50,15 @@ class Composer:
             traits += [("- Restriction: ", each) for each in persona.restrictions]
             self.page.write(0.5, PERSONA, [(label, text) for label, text in traits if text])
 
-    def add_standing(self, standing: Standing, involved: Sequence[str]) -> None:
+    def add_backdrop(self, backdrop: Backdrop, involved: Sequence[str]) -> None:
         page, speaker = self.page, self._reader.person
-        page.fill(0.12, _under(SPEAKER, standing.profiles(speaker)))
-        self._standing_ids += page.fill(0.14, _under(SPEAKER, standing.facts(speaker)), _FACTS)
+        page.fill(0.12, _under(SPEAKER, backdrop.profiles(speaker)))
+        self._backdrop_ids += page.fill(0.14, _under(SPEAKER, backdrop.facts(speaker)), _FACTS)
         if not self._reader.in_own_dm:
-            self._standing_ids += page.fill(0.14, _under(SHARED, standing.shared_items()), _SHARED_ITEMS)
-            page.fill(0.1, _under(GROUP, standing.profiles(None)))
-            page.fill(0.15, _under(PEOPLE, chain.from_iterable(map(standing.profiles, involved))))
-        page.fill(0.25, _under(SUMMARIES, standing.summaries()))
+            self._backdrop_ids += page.fill(0.14, _under(SHARED, backdrop.shared_items()), _SHARED_ITEMS)
+            page.fill(0.1, _under(GROUP, backdrop.profiles(None)))
+            page.fill(0.15, _under(PEOPLE, chain.from_iterable(map(backdrop.profiles, involved))))
+        page.fill(0.25, _under(SUMMARIES, backdrop.summaries()))
 
     def add_quote(self, quote: Quote | None) -> None:
         if quote and quote.text:
@@ -88,7 +88,7 @@ class Composer:
             items=tuple(page.items.values()),
             hits=hits,
             recent_ids=page.ids_under(RECENT),
-            recalled_ids=tuple(dict.fromkeys([*self._standing_ids, *(hit.item.id for hit in hits)])),
+            recalled_ids=tuple(dict.fromkeys([*self._backdrop_ids, *(hit.item.id for hit in hits)])),
             hid_earlier=hid_earlier,
         )
 
@@ -109,7 +109,7 @@ def heading_for(item: Item, reader: Reader) -> str:
         return SUMMARIES
     if item.kind is Kind.GROUP_PROFILE:
         return GROUP
-    if item.kind in (Kind.USER_PROFILE, Kind.MEMBER_PROFILE):
+    if item.kind in PERSON_PROFILES:
         return SPEAKER if item.subject == reader.person else PEOPLE
     return MEMORIES if reader.in_own_dm else GROUP_KNOWLEDGE
 

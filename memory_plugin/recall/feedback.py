@@ -9,7 +9,6 @@ from memory_plugin.items import SPOKEN, Item, Kind
 from memory_plugin.privacy import Reader
 from memory_plugin.settings import Settings
 from memory_plugin.storage import chats, reading, votes
-from memory_plugin.storage.chats import Member
 from memory_plugin.storage.reading import Audience
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
@@ -55,10 +54,8 @@ class Voter:
 
     def _vote(self, tx: Transaction, audience: Audience, rated: list[Item], way: str, value: float) -> int:
         """A vote is a record of the person, so it needs the same leave as a message of theirs."""
-        here, person = audience.here, self.reader.person
-        if not rated or person is None:
-            return 0
-        if here and chats.refusal(self.settings, here, chats.member(tx, here.id, person) or Member()):
+        person = self.reader.person
+        if not rated or person is None or chats.refusal_for(tx, self.settings, audience.here, person):
             return 0
         return votes.cast(tx, rated, person, way, value)
 

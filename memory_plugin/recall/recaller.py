@@ -9,6 +9,7 @@ from memory_plugin.identity import PlatformIdentity, person_key
 from memory_plugin.limits import checked_id
 from memory_plugin.privacy import Reader
 from memory_plugin.recall import composite, feedback, follow_ups, people, planner
+from memory_plugin.recall.backdrop import Backdrop
 from memory_plugin.recall.calibration import Calibration
 from memory_plugin.recall.context import Composer
 from memory_plugin.recall.lines import Labels
@@ -18,7 +19,6 @@ from memory_plugin.recall.query import Query
 from memory_plugin.recall.ranking import Ranking
 from memory_plugin.recall.results import Hit, MemoryContext, Quote
 from memory_plugin.recall.signals import Signals
-from memory_plugin.recall.standing import Standing
 from memory_plugin.recall.timeline import Timeline
 from memory_plugin.storage.search.pool import Pool
 from memory_plugin.storage.store import Store
@@ -33,7 +33,7 @@ class Recaller:
         self._persona = store.settings.personas.get(agent)
         self._calibration = Calibration(store.embeddings)
 
-    async def search(self, reader: Reader, query: str, *, limit: int = 10) -> list[Hit]:
+    async def search(self, reader: Reader, query: str, *, limit: int) -> list[Hit]:
         _check_counts(limit=limit)
         rankings = await self._rank_each(reader, [query, *await self._planned(query)])
         return list(islice(planner.merged([each.hits() for each in rankings], max(limit, 50)), limit))
@@ -43,12 +43,12 @@ class Recaller:
         identity: PlatformIdentity,
         query: str,
         *,
-        budget: int = 6000,
-        message_id: str | None = None,
-        quoted: Quote | None = None,
-        involved_users: Sequence[str] = (),
-        recent_limit: int = 10,
-        memory_limit: int = 5,
+        budget: int,
+        message_id: str | None,
+        quoted: Quote | None,
+        involved_users: Sequence[str],
+        recent_limit: int,
+        memory_limit: int,
     ) -> MemoryContext:
         _check_counts(budget=budget, recent_limit=recent_limit, memory_limit=memory_limit)
         reader, platform = self._reader(identity), person_key(identity.platform, "")
@@ -56,9 +56,9 @@ class Recaller:
         known = [identity.person, *people.resolve({}, platform, mentions)]
         asked = Query.read(query, reader.person, self._store.clock())
         pool = await self._store.library.gather(reader, query, known, asked.periods)
-        standing = Standing(pool, identity)
-        current = standing.current_id(query, None if message_id is None else str(message_id))
-        recent = standing.recent(recent_limit, besides=current)
+        backdrop = Backdrop(pool, identity)
+        current = backdrop.current_id(query, None if message_id is None else str(message_id))
+        recent = backdrop.recent(recent_limit, besides=current)
 
         completed = follow_ups.completed(asked, quoted, recent, identity.person)
         others = [*filter(None, [completed]), *await self._planned(completed or query)]
@@ -70,13 +70,13 @@ class Recaller:
         names[identity.person] = identity.name or names.get(identity.person)
         composer = Composer(Labels(names, pool.audience, pool.now), reader, asked.text, budget)
         composer.add_persona(self._persona)
-        if standing.has_learnt:
-            composer.add_standing(standing, people.resolve(pool.names, platform, mentions))
+        if backdrop.has_learnt:
+            composer.add_backdrop(backdrop, people.resolve(pool.names, platform, mentions))
         composer.add_quote(quoted)
-        if standing.has_learnt or others:
+        if backdrop.has_learnt or others:
             composer.add_memories(_found(rankings, spoken=False), memory_limit)
         composer.add_messages(_found(rankings, spoken=True), recent)
-        return composer.finish(identity, query, hid_earlier=standing.hid_earlier)
+        return composer.finish(identity, query, hid_earlier=backdrop.hid_earlier)
 
     async def working_set(self, reader: Reader, query: str, limit: int) -> list[Hit]:
         """The best of the 64 newest items, by the composite score that the HTTP API documents."""
@@ -84,7 +84,7 @@ class Recaller:
         pool = await self._store.library.gather(reader, query)
         return await asyncio.to_thread(composite.working_set, pool, limit)
 
-    async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> MemoryContext:
+    async def preload(self, identity: PlatformIdentity, budget: int) -> MemoryContext:
         _check_counts(budget=budget)
         return await self._store.db.read(preload, self._reader(identity), identity, self._persona, budget)
 

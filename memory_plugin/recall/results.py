@@ -60,8 +60,8 @@ class MemoryContext:
     hid_earlier: bool = False  # the group keeps what was said before its newest member joined from recall
 
     @classmethod
-    def empty(cls, identity: PlatformIdentity, query: str, degraded: bool = True) -> Self:
-        return cls(identity, query, degraded=degraded)
+    def after_fault(cls, identity: PlatformIdentity, query: str) -> Self:
+        return cls(identity, query, degraded=True)
 
     @property
     def item_ids(self) -> tuple[int, ...]:

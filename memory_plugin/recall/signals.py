@@ -114,13 +114,12 @@ class Signals:
             involved = matches.holds[matches.is_name] | matches.speakers
             each = np.full(len(involved), 1 / len(involved))
             spread = line.spread(*np.divmod(np.flatnonzero(involved), line.size), len(involved))
+            in_sitting = each @ np.logical_or.reduceat(involved, line.starts, axis=1)
             self.values |= {
                 "named_speaker": matches.speakers[0],
                 "named_in_text": np.logical_or.reduce(matches.holds[matches.is_name]),
                 "named_nearby": each @ spread,
-                "named_in_sitting": (each @ np.logical_or.reduceat(involved, line.starts, axis=1))[
-                    line.sittings
-                ],
+                "named_in_sitting": in_sitting[line.sittings],
             }
 
     def _by_time(self) -> None:

@@ -21,7 +21,7 @@ from memory_plugin.memory import Memory
 from memory_plugin.server import conversation, knowledge, learnt, people, upkeep
 from memory_plugin.server.access import Tokens
 from memory_plugin.server.allowance import REQUESTS_PER_MINUTE, WRITES_PER_DAY
-from memory_plugin.server.gate import Gate, refused
+from memory_plugin.server.gate import Gate, answer_to, refused
 from memory_plugin.storage import chats
 
 _MOST_FAULTS = 10
@@ -126,7 +126,7 @@ def _listening(host: str, port: int) -> socket.socket:
 
 
 async def _on_refusal(_: Request, refusal: HTTPException) -> JSONResponse:
-    return refused(refusal.status_code, refusal.detail, dict(refusal.headers or {}))
+    return answer_to(refusal)
 
 
 async def _on_bad_fields(_: Request, error: RequestValidationError) -> JSONResponse:

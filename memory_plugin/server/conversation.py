@@ -5,17 +5,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import AwareDatetime, Field
 
+from memory_plugin import limits
 from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import SPOKEN, Kind, Receipt, Refusal
+from memory_plugin.items import PERSON_PROFILES, SPOKEN, Kind, Receipt, Refusal
 from memory_plugin.memory import Memory
 from memory_plugin.recall import MemoryContext
 from memory_plugin.server.access import Calling
 from memory_plugin.server.bodies import Done, ForPerson, Id, Shown
-from memory_plugin.storage import reading
+from memory_plugin.storage import quoting
 
 router = APIRouter(prefix="/v1/memory", tags=["Conversation"])
 
-_PROFILES = (Kind.USER_PROFILE, Kind.MEMBER_PROFILE)
 # The ids of the items shown, and of those that ranking chose. The server need keep nothing.
 ContextId = Annotated[str, Field(pattern=r"^([0-9]{1,15},)*/([0-9]{1,15},)*$", max_length=100_000)]
 
@@ -38,9 +38,9 @@ class Said(Speaking):
 class Wanted(Speaking):
     involved_users: list[Id] | None = Field(None, description="Ids or @usernames", max_length=1000)
     include_recent: bool = True
-    recent_limit: int = Field(10, ge=0, le=1000)
-    memory_limit: int = Field(5, ge=0, le=1000)
-    budget: int = Field(6000, ge=0, le=1_000_000, description="In characters")
+    recent_limit: int = Field(limits.RECENT_LIMIT, ge=0, le=1000)
+    memory_limit: int = Field(limits.MEMORY_LIMIT, ge=0, le=1000)
+    budget: int = Field(limits.BUDGET, ge=0, le=1_000_000, description="In characters")
 
 
 class Asked(Wanted):
@@ -145,11 +145,7 @@ async def search(body: Searched, caller: Calling) -> dict[str, Any]:
 async def context_of(memory: Memory, identity: PlatformIdentity, context_id: str) -> MemoryContext | None:
     """None if some of what it showed has since been erased or hidden."""
     shown, recalled = ([int(each) for each in part.split(",")[:-1]] for part in context_id.split("/"))
-    reader = memory.reader(identity)
-    items = await memory.store.db.read(
-        lambda tx: reading.by_ids(tx, reading.audience(tx, reader).grants, shown)
-    )
-    if len(items) < len(shown):
+    if (items := await memory.store.db.read(quoting.still_readable, memory.reader(identity), shown)) is None:
         return None
     chosen = set(recalled)
     return MemoryContext(
@@ -202,7 +198,7 @@ def _context(found: MemoryContext) -> dict[str, Any]:
         fields = Shown.fields_of(item)
         if item.kind is Kind.GROUP_PROFILE:
             group_profile = fields
-        elif item.kind in _PROFILES:
+        elif item.kind in PERSON_PROFILES:
             profiles.append(fields)
         elif item.kind in SPOKEN and item.id in found.recent_ids:
             recent.append(fields)

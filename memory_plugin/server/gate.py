@@ -3,8 +3,8 @@
 from base64 import b64decode
 from contextlib import suppress
 
-from fastapi import HTTPException
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memory_plugin import metrics
@@ -34,9 +34,7 @@ class Gate:
                 raise HTTPException(413, _TOO_LARGE)
             await self._app(scope, _limited(receive), send)
         except HTTPException as refusal:
-            await refused(refusal.status_code, refusal.detail, dict(refusal.headers or {}))(
-                scope, receive, send
-            )
+            await answer_to(refusal)(scope, receive, send)
         except Exception as error:  # the server would log its message, which may quote what someone said
             metrics.report_fault("An HTTP request", error)
             await refused(500, "The request failed; see the server's log.")(scope, receive, send)
@@ -53,6 +51,10 @@ class Gate:
             )
             raise HTTPException(401, "Send Authorization: Bearer TOKEN.", {"WWW-Authenticate": challenge})
         return caller
+
+
+def answer_to(refusal: HTTPException) -> JSONResponse:
+    return refused(refusal.status_code, refusal.detail, dict(refusal.headers or {}))
 
 
 def refused(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:

@@ -1,12 +1,13 @@
 """What was learnt, in the owner's view: profiles, facts and summaries."""
 
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
 from memory_plugin.identity import dm_key
 from memory_plugin.items import Item, Kind
+from memory_plugin.learning.replies import FactType
 from memory_plugin.memory import Memory
 from memory_plugin.server.access import Agent
 from memory_plugin.server.bodies import ChatKey, PersonKey
@@ -16,7 +17,6 @@ from memory_plugin.storage.upkeep import overview
 router = APIRouter(prefix="/v1", tags=["What was learnt"])
 
 _HIGH_CONFIDENCE = 0.8
-FactType = Literal["expertise", "preference", "personal", "interest", "communication"]
 
 
 class UserProfile(BaseModel):

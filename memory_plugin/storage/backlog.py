@@ -55,7 +55,7 @@ def messages(
 ) -> list[Item]:
     """The oldest or newest firsthand messages, in order of time."""
     found = reading.find(tx, view, FIRSTHAND, *conditions, limit=limit, newest_first=newest)
-    return [item for item in (found[::-1] if newest else found) if not item.details.get("secondhand")]
+    return own_words(found[::-1] if newest else found)
 
 
 def count(tx: Transaction, view: Sequence[Grant], *conditions: ColumnElement[bool]) -> int:
@@ -78,7 +78,11 @@ def still_pending(tx: Transaction, ids: Collection[int], *conditions: ColumnElem
 
 def learnable(tx: Transaction, view: Sequence[Grant], ids: Sequence[int]) -> list[Item]:
     firsthand = still_pending(tx, ids, FIRSTHAND)
-    found = reading.by_ids(tx, view, [item_id for item_id in ids if item_id in firsthand])
+    return own_words(reading.by_ids(tx, view, [item_id for item_id in ids if item_id in firsthand]))
+
+
+def own_words(found: Sequence[Item]) -> list[Item]:
+    """`FIRSTHAND` cannot tell these from the others in a confined chat, where nothing has a voice."""
     return [item for item in found if not item.details.get("secondhand")]
 
 

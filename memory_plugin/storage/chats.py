@@ -97,9 +97,14 @@ def ensure_member(tx: Transaction, chat_id: int, person: str) -> Member:
     return found or Member()
 
 
-def refusal(settings: Settings, chat: Chat, member: Member) -> Refusal | None:
+def refusal_for(tx: Transaction, settings: Settings, chat: Chat | None, person: str) -> Refusal | None:
+    """`refusal`, where the person or the whole chat may be new."""
+    return refusal(settings, chat, (chat and member(tx, chat.id, person)) or Member())
+
+
+def refusal(settings: Settings, chat: Chat | None, member: Member) -> Refusal | None:
     """Why nothing of this person's may be stored in this chat, if so."""
-    if chat.paused:
+    if chat and chat.paused:
         return Refusal.PAUSED
     if member.consent is None:
         return Refusal.NEEDS_CONSENT if settings.consent == "opt_in" else None

@@ -11,7 +11,7 @@ from memory_plugin.errors import MemoryPluginError
 from memory_plugin.identity import dm_key
 from memory_plugin.items import MAY_TRAVEL, Chat, Item, Kind, Status
 from memory_plugin.storage import removal, writing
-from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
+from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, selected_item
 from memory_plugin.storage.search import words
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
 from memory_plugin.storage.sql.schema import items, sources
@@ -48,9 +48,7 @@ class Heritage(NamedTuple):
     subject: str | None
 
 
-_HERITAGE = Prepared(
-    select(*items.c[Heritage._fields]).where(among(items.c.id, "ids"), items.c.status != int(Status.DOOMED))
-)
+_HERITAGE = Prepared(select(*items.c[Heritage._fields]).where(among(items.c.id, "ids"), ALIVE))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

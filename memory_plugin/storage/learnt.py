@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, case, func, select
 
-from memory_plugin.items import BOT, Chat, Item, Kind, Status
+from memory_plugin.items import BOT, NOTES, Chat, Item, Kind, Status
 from memory_plugin.privacy import Grant
 from memory_plugin.storage import reading, removal, writing
 from memory_plugin.storage.backlog import FIRSTHAND
+from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import items, sources
 from memory_plugin.storage.sql.session import Transaction
-
-NOTES = (Kind.FACT, Kind.DM_MEMORY, Kind.GROUP_MEMORY, Kind.USER_MEMORY, Kind.INTERACTION_MEMORY)
-CURRENT = items.c.superseded_at.is_(None)
 
 
 class Activity(NamedTuple):

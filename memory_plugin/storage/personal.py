@@ -7,16 +7,15 @@ from sqlalchemy import ColumnElement, func, select, true
 
 from memory_plugin import privacy
 from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import BOT, Chat, Item, Kind, Status
+from memory_plugin.items import BOT, PERSON_PROFILES, Chat, Item, Kind, Status
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.storage import chats, deriving, moving, reading, removal, writing
 from memory_plugin.storage.chats import Member
+from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql.schema import items, members, sources
 from memory_plugin.storage.sql.session import Transaction
 
-_PROFILES = Kind.USER_PROFILE.value, Kind.MEMBER_PROFILE.value
 _LEARNT = items.c.key.is_(None)
-_CURRENT = items.c.superseded_at.is_(None)
 _MOST_SPEAKERS = 500
 
 
@@ -42,8 +41,8 @@ def about(tx: Transaction, reader: Reader, limit: int) -> Listing:
     theirs = _LEARNT, items.c.subject == reader.person
     parts = (
         (privacy.awaiting_confirmation(reader, audience.grants), true()),
-        (audience.grants, items.c.kind.in_(_PROFILES)),
-        (audience.grants, items.c.kind.not_in(_PROFILES)),
+        (audience.grants, items.c.kind.in_(PERSON_PROFILES)),
+        (audience.grants, items.c.kind.not_in(PERSON_PROFILES)),
     )
     found = [
         item
@@ -135,7 +134,7 @@ def keep_private(tx: Transaction, item_id: int) -> None:
 
 def _current(tx: Transaction, reader: Reader, *conditions: ColumnElement[bool], limit: int) -> Listing:
     audience = reading.audience(tx, reader)
-    found = reading.find(tx, audience.grants, _LEARNT, _CURRENT, *conditions, limit=limit, newest_first=True)
+    found = reading.find(tx, audience.grants, _LEARNT, CURRENT, *conditions, limit=limit, newest_first=True)
     return Listing(found, audience.chats)
 
 

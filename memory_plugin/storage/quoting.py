@@ -18,6 +18,7 @@ def message(tx: Transaction, reader: Reader, message_id: str) -> Item | None:
     return next(iter(reading.find(tx, here, items.c.key == message_id)), None)
 
 
-def may_still_read(tx: Transaction, reader: Reader, item_ids: Sequence[int]) -> bool:
+def still_readable(tx: Transaction, reader: Reader, item_ids: Sequence[int]) -> list[Item] | None:
+    """The items that a context showed; None if any has since been erased or hidden."""
     granted = reading.by_ids(tx, reading.audience(tx, reader).grants, item_ids)
-    return {item.id for item in granted} >= set(item_ids)
+    return granted if len(granted) == len(item_ids) else None

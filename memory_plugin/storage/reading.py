@@ -10,7 +10,7 @@ from memory_plugin.identity import dm_key
 from memory_plugin.items import ALL_AGENTS, BOT, KNOWLEDGE, Chat, Item, Status
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.storage.chats import SELECT_CHATS
-from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
+from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import chats, items, members
 from memory_plugin.storage.sql.session import Transaction
@@ -77,7 +77,7 @@ class Shape(NamedTuple):
         if self.subject and not self.lent:
             parts.append(items.c.key.is_(None))
         if self.shareable:
-            parts += items.c.shareable == true(), items.c.superseded_at.is_(None)
+            parts += items.c.shareable == true(), CURRENT
         if self.since:
             # The second follows from the first, and has an index.
             parts += items.c.since >= bind("g_since"), items.c.at >= bind("g_since")

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, bindparam, insert, select, true
 
-from memory_plugin.items import Kind, Learning, Status
+from memory_plugin.items import NOTES, Kind, Learning, Status
 from memory_plugin.storage import writing
+from memory_plugin.storage.rows import ALIVE
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
 from memory_plugin.storage.sql.schema import DOOMED, items, sources, tombstones
 from memory_plugin.storage.sql.session import Transaction
 
 _BATCH = 250
-_EXTRACTED = {Kind.FACT, Kind.DM_MEMORY, Kind.GROUP_MEMORY, Kind.USER_MEMORY, Kind.INTERACTION_MEMORY}
 
 _DEPENDANTS = Prepared(
     select(items.c.id, items.c.kind)
@@ -40,18 +40,21 @@ def fingerprint(author: str | None, at: float) -> str:
     return f"~{author}@{int(at)}"
 
 
+def learnt_print(kind: str, subject: str | None, at: float) -> str:
+    """The same for a learnt item, whose id differs from store to store."""
+    return fingerprint(f"{kind} {subject}", at)
+
+
 def erase(tx: Transaction, *conditions: ColumnElement[bool]) -> int:
     """Doom the items that meet `conditions`, and keep the messages among them from ever coming back."""
-    chosen = tx.execute(select(items.c.id).where(*conditions, items.c.status != int(Status.DOOMED)))
+    chosen = tx.execute(select(items.c.id).where(*conditions, ALIVE))
     doomed = doom(tx, list(chosen.scalars()))
     keys: dict[int, set[str]] = {}
     rows = select(*items.c["id", "chat_id", "key", "author", "at", "kind", "subject"]).where(
         among(items.c.id, "ids")
     )
     for item_id, chat_id, key, author, at, kind, subject in tx.execute(rows, {"ids": listed(doomed)}):
-        names = (
-            (key, fingerprint(author, at)) if key else (f"#{item_id}", fingerprint(f"{kind} {subject}", at))
-        )
+        names = (key, fingerprint(author, at)) if key else (f"#{item_id}", learnt_print(kind, subject, at))
         keys.setdefault(chat_id, set()).update(names)
     for chat_id, chat_keys in keys.items():
         bury(tx, chat_id, chat_keys)
@@ -108,7 +111,7 @@ def _doom_dependants(tx: Transaction, item_ids: Sequence[int], *, spare_replies:
         _link_replies(tx, [item_id for item_id, kind in found.items() if kind == Kind.REPLY], roots)
         found = {item_id: kind for item_id, kind in found.items() if kind != Kind.REPLY}
     # A fact with ten sources falls with any one of them; the other nine are learnt from again.
-    if extracted := [item_id for item_id, kind in found.items() if kind in _EXTRACTED]:
+    if extracted := [item_id for item_id, kind in found.items() if kind in NOTES]:
         evidence = {item_id for (item_id,) in tx.rows(_EVIDENCE, ids=listed(extracted))}
         writing.set_learning(tx, list(evidence), Learning.PENDING)
     hide(tx, list(found))
@@ -125,4 +128,10 @@ def link(tx: Transaction, item_id: int, source_ids: Iterable[int], *, cited: boo
     """Note what an item came from, so that it is erased with any of those."""
     if new := set(source_ids) - {item_id}:
         new -= {source for (source,) in tx.rows(_SOURCES, item=item_id)}
-        tx.run_many(_LINK, [{"item_id": item_id, "source_id": source, "cited": cited} for source in new])
+        link_new(tx, ((item_id, source, cited) for source in new))
+
+
+def link_new(tx: Transaction, links: Iterable[tuple[int, int, bool]]) -> None:
+    """Links that are not there yet: an item's id, a source's, and whether it is cited."""
+    unique = {(item_id, source_id): cited for item_id, source_id, cited in links}
+    tx.run_many(_LINK, [{"item_id": i, "source_id": s, "cited": cited} for (i, s), cited in unique.items()])

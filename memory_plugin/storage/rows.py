@@ -35,6 +35,8 @@ class Row(NamedTuple):
     body: bytes
 
 
+ALIVE = items.c.status != int(Status.DOOMED)
+CURRENT = items.c.superseded_at.is_(None)
 COLUMNS = [*(items.c[field] for field in Row._fields[:-1]), contents.c.data]
 WITH_CONTENTS = items.join(contents, contents.c.id == items.c.content_id)
 SELECT_ITEMS = select(*COLUMNS, chats.c.key).select_from(

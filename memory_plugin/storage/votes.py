@@ -7,6 +7,7 @@ from sqlalchemy import and_, delete, insert, or_, select
 from memory_plugin.items import START_USEFULNESS, Item, Kind
 from memory_plugin.privacy import Grant
 from memory_plugin.storage import reading, writing
+from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql.schema import items, votes
 from memory_plugin.storage.sql.session import Transaction
 
@@ -38,7 +39,7 @@ def cast(tx: Transaction, rated: Sequence[Item], person: str, way: str, value: f
 
 def most_useful(tx: Transaction, grants: Sequence[Grant], limit: int) -> list[Item]:
     """Learnt items that still hold and are no less useful than at first, and messages that were voted up."""
-    is_learnt = and_(items.c.key.is_(None), items.c.kind != Kind.TOPIC.value, items.c.superseded_at.is_(None))
+    is_learnt = and_(items.c.key.is_(None), items.c.kind != Kind.TOPIC.value, CURRENT)
     qualifies = or_(
         items.c.usefulness > START_USEFULNESS, and_(is_learnt, items.c.usefulness == START_USEFULNESS)
     )

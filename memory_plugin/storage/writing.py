@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from memory_plugin.items import START_USEFULNESS, Kind, Learning, Status
 from memory_plugin.storage import chats, contents
-from memory_plugin.storage.rows import WITH_CONTENTS, encode_body
+from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, encode_body
 from memory_plugin.storage.search import words
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
@@ -100,7 +100,7 @@ def add(tx: Transaction, chat_id: int, new_items: Sequence[NewItem]) -> list[int
 
 def change(tx: Transaction, item_ids: Sequence[int], **columns: Any) -> None:
     """Set columns of items, such as `status` or `usefulness`. What is being erased stays so."""
-    chosen = one_of(items.c.id, item_ids), items.c.status != int(Status.DOOMED)
+    chosen = one_of(items.c.id, item_ids), ALIVE
     changed = update(items).where(*chosen).values(version=tx.tick, **columns).returning(items.c.chat_id)
     narrows = not columns.keys() <= {"usefulness", "used_at", "learning", "edited_at"}
     chats.mark_changed(tx, set(tx.execute(changed).scalars()), shrunk=narrows)
@@ -108,7 +108,7 @@ def change(tx: Transaction, item_ids: Sequence[int], **columns: Any) -> None:
 
 def set_learning(tx: Transaction, item_ids: Sequence[int], state: Learning) -> None:
     """No reader sees this column, so working memory is left alone."""
-    chosen = one_of(items.c.id, item_ids), items.c.status != int(Status.DOOMED)
+    chosen = one_of(items.c.id, item_ids), ALIVE
     tx.execute(update(items).where(*chosen).values(learning=int(state)))
 
 

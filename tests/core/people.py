@@ -9,6 +9,7 @@ from memory_plugin.intake import admission
 from memory_plugin.intake.message import Message
 from memory_plugin.storage import chats, writing
 
+PET = "My greyhound is called Biscuit"
 ann = PlatformIdentity.in_group("telegram", "1", "-100", "Ann")
 bob = PlatformIdentity.in_group("telegram", "2", "-100", "Bob")
 ann_elsewhere = PlatformIdentity.in_group("telegram", "1", "-200", "Ann")

@@ -9,6 +9,7 @@ from memory_plugin import Memory, PlatformIdentity
 from memory_plugin.storage.search.working_memory import WORKING_SIZE
 from memory_plugin.storage.semantic import vectors
 from tests.core.people import (
+    PET,
     ago,
     ann,
     ann_dm,
@@ -20,8 +21,6 @@ from tests.core.people import (
     found,
     shown,
 )
-
-PET = "My greyhound is called Biscuit"
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 from itertools import count
 
 from memory_plugin import Memory, PlatformIdentity, Settings
-from memory_plugin.items import Status
+from memory_plugin.items import NOTES, Status
 from memory_plugin.privacy import owners_view
 from memory_plugin.storage import chats, learnt
 
@@ -64,7 +64,7 @@ class Scene:
     async def stored(self, *kinds, status=Status.VISIBLE):
         def find(tx):
             view = owners_view(chats.of_agent(tx, "default"), status)
-            return learnt.of_kinds(tx, view, kinds or learnt.NOTES)
+            return learnt.of_kinds(tx, view, kinds or NOTES)
 
         return await self.memory.store.db.read(find)
 

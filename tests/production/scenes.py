@@ -7,9 +7,8 @@ import sys
 import textwrap
 from pathlib import Path
 
-from tests.core.people import ago, ann, bob, fill
+from tests.core.people import PET, ago, ann, bob, fill
 
-PET = "My greyhound is called Biscuit"
 _PRELUDE = """
 import asyncio, os, sys
 from memory_plugin import *

@@ -7,8 +7,7 @@ from memory_plugin import Memory
 from memory_plugin.intake import expiry
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.clock import WaryClock
-from tests.core.people import ann, ann_elsewhere, found
-from tests.production.scenes import PET
+from tests.core.people import PET, ann, ann_elsewhere, found
 
 YEAR = 365 * 86400
 

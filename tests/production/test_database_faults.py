@@ -12,8 +12,8 @@ import pytest
 from memory_plugin import Memory
 from memory_plugin.errors import StoreError
 from memory_plugin.storage.sql import session
-from tests.core.people import ann, bob, files_holding, fill, found
-from tests.production.scenes import PET, contents_of, eventually, run_script
+from tests.core.people import PET, ann, bob, files_holding, fill, found
+from tests.production.scenes import contents_of, eventually, run_script
 from tests.stores import embedded_only
 
 pytestmark = embedded_only

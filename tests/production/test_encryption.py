@@ -9,8 +9,8 @@ from pydantic import SecretStr
 from memory_plugin import Memory
 from memory_plugin.errors import InputError, SettingsError, StoreError
 from memory_plugin.storage.upkeep.encryption import encrypt
-from tests.core.people import ann, bob, files_holding, found
-from tests.production.scenes import PET, chroma_has_pet, contents_of, recalls_pet, run_script
+from tests.core.people import PET, ann, bob, files_holding, found
+from tests.production.scenes import chroma_has_pet, contents_of, recalls_pet, run_script
 from tests.stores import embedded_only
 
 pytestmark = embedded_only

@@ -7,8 +7,9 @@ import pytest
 from memory_plugin import Memory
 from memory_plugin.errors import StoreError
 from memory_plugin.items import Refusal
-from tests.core.people import ann, ann_dm, bob, found, shown
-from tests.production.scenes import PET, eventually, run_script
+from memory_plugin.storage.sql.session import own_session
+from tests.core.people import PET, ann, ann_dm, bob, found, shown
+from tests.production.scenes import eventually, run_script
 
 
 async def test_processes_that_start_together_make_one_store_and_store_a_message_once(settings):
@@ -67,9 +68,7 @@ async def test_another_programs_database_is_refused(memory):
         tx.connection.exec_driver_sql("ALTER TABLE ticks RENAME TO orders")
 
     await memory.close()
-    session = memory.store.db.new_session()
-    with session.transaction(writing=True) as tx:
+    with own_session(memory.settings) as session, session.transaction(writing=True) as tx:
         disguise(tx)
-    session.close()
     with pytest.raises(StoreError, match="another program's tables"):
         await memory.open()

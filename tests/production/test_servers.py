@@ -1,6 +1,7 @@
 """PostgreSQL and a Chroma server: moving there, and their faults."""
 
 import asyncio
+import json
 import os
 import socket
 import subprocess
@@ -10,8 +11,10 @@ from contextlib import suppress
 import pytest
 from pydantic import SecretStr
 from sqlalchemy import make_url, select
+from typer.testing import CliRunner
 
 from memory_plugin import Memory, Settings
+from memory_plugin.cli import app
 from memory_plugin.errors import InputError, SettingsError, StoreError
 from memory_plugin.items import Refusal
 from memory_plugin.storage.semantic import archive, chroma
@@ -19,8 +22,8 @@ from memory_plugin.storage.sql import leadership, state
 from memory_plugin.storage.sql.schema import metadata
 from memory_plugin.storage.upkeep.encryption import encrypt
 from memory_plugin.storage.upkeep.transfer import move
-from tests.core.people import ann, ann_dm, bob, found
-from tests.production.scenes import PET, chroma_has_pet, eventually, recalls_pet
+from tests.core.people import PET, ann, ann_dm, bob, found
+from tests.production.scenes import chroma_has_pet, eventually, recalls_pet
 from tests.stores import CHROMA_URL, needs_servers
 
 
@@ -40,7 +43,12 @@ async def test_an_embedded_store_moves_across_whole(outgrown, settings, key):
     if key:
         encrypt(outgrown, key)
     source = Settings(data_dir=outgrown.data_dir, encryption_key=key)
-    assert move(source, settings.database_url.get_secret_value()) == len(rows["items"])
+    variables = {
+        "MEMORY_NEW_DATABASE_URL": settings.database_url.get_secret_value(),
+        "MEMORY_ENCRYPTION_KEY": key,
+    }
+    moved = CliRunner().invoke(app, ["move", "--json", "--data-dir", str(outgrown.data_dir)], env=variables)
+    assert json.loads(moved.stdout) == {"items": len(rows["items"])}
     async with Memory(settings, background=False) as memory:
         assert await memory.store.db.read(all_rows) == rows
         assert await recalls_pet(memory)

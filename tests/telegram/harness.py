@@ -10,7 +10,7 @@ from aiogram.methods import SendMessage
 from aiogram.types import Message, Update
 
 from aiogram_memory import setup_memory
-from aiogram_memory.lifecycle import BACKGROUND_KEY
+from aiogram_memory.lifecycle import SIDE_WORK_KEY
 from aiogram_memory.testing import LoopbackTelegram, Room
 from memory_plugin import Memory, PlatformIdentity, privacy
 from memory_plugin.storage import chats, reading
@@ -133,5 +133,5 @@ async def feed(dp, bot, **update):
     result = await dp.feed_update(
         bot, Update.model_validate({"update_id": next(_ids), **update}, context={"bot": bot})
     )
-    await dp[BACKGROUND_KEY].idle()
+    await dp[SIDE_WORK_KEY].idle()
     return result

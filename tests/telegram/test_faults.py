@@ -8,7 +8,7 @@ from aiogram import Dispatcher
 from aiogram.methods import SendMessage
 
 from aiogram_memory import setup_memory
-from aiogram_memory.lifecycle import BACKGROUND_KEY
+from aiogram_memory.lifecycle import SIDE_WORK_KEY
 from memory_plugin import Memory, side_work
 from memory_plugin.storage.sql.engines import DATABASE_FILE
 from tests.stores import embedded_only
@@ -101,6 +101,6 @@ async def test_a_cancelled_update_is_still_stored(settings):
         feeding = asyncio.create_task(feed(dp, bare_bot(), message=raw_message("Keep me")))
         await asyncio.sleep(0)
         feeding.cancel()
-        await dp[BACKGROUND_KEY].idle()
+        await dp[SIDE_WORK_KEY].idle()
 
         assert [item.text for item in await stored(memory)] == ["Keep me"]

@@ -13,7 +13,7 @@ from xmtp_agent.middleware import NextHandler
 from xmtp_memory import native
 from xmtp_memory.native import Message
 from xmtp_memory.running import create_agent, run_forever
-from xmtp_memory.setup import BACKGROUND_KEY
+from xmtp_memory.setup import SIDE_WORK_KEY
 from xmtp_memory.testing.node import Node
 from xmtp_memory.testing.people import Person
 
@@ -112,8 +112,8 @@ class LoopbackXmtp:
         """Wait for the bot's stream to bring this, and for all that follows. Not while the bot is down."""
         if agent := self._running:
             await until(lambda: chat_or_message_id in self._dealt_with, self.patience)
-            if background := vars(agent).get(BACKGROUND_KEY):
-                await background.idle()
+            if side_work := vars(agent).get(SIDE_WORK_KEY):
+                await side_work.idle()
 
 
 async def until(is_so: Callable[[], object], patience: float = 20) -> None:

@@ -26,7 +26,7 @@ from memory_plugin.intake.history.records import (
 from memory_plugin.intake.history.report import ImportReport, OnProgress
 from memory_plugin.intake.history.telegram_messages import OWN_NUMBERING
 from memory_plugin.items import BOT, SPOKEN, Chat, Learning, Refusal, Status
-from memory_plugin.storage import chats, learnt, moving, removal
+from memory_plugin.storage import chats, learnt, lookup, moving, removal
 from memory_plugin.storage.chats import Member
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
@@ -164,7 +164,7 @@ class OwnImport:
             importing.add_votes(
                 tx, [(new.columns["id"], *vote) for each, new in pairs for vote in each.votes]
             )
-        importing.link_all(tx, links)
+        removal.link_new(tx, links)
         importing.relink(
             tx, {old + self._offset: self._already[old] for old in refused if old in self._already}
         )
@@ -181,7 +181,7 @@ class OwnImport:
         self, tx: Transaction, chat: Chat, name: str, pairs: list[tuple[ItemRecord, NewItem]]
     ) -> Iterator[Refusal | None]:
         gate = self._gate(tx, chat, name, {person for record, _ in pairs for person in _people(record)})
-        stored = importing.by_keys(tx, chat.id, [record.key for record, _ in pairs if record.key])
+        stored = lookup.by_keys(tx, chat.id, [record.key for record, _ in pairs if record.key])
         buried = removal.buried(tx, chat.id, [mark for record, _ in pairs for mark in _marks(record)])
         taken: set[str | None] = set()
         for record, new in pairs:
@@ -237,7 +237,7 @@ def _people(record: ItemRecord) -> set[str]:
 def _marks(record: ItemRecord) -> list[str]:
     """The tombstones that would stand for it."""
     if record.key is None:
-        return [wishes.learnt_print(record.kind, record.subject, record.at)]
+        return [removal.learnt_print(record.kind, record.subject, record.at)]
     if OWN_NUMBERING in record.key:
         return [record.key, removal.fingerprint(record.author, record.at)]
     return [record.key]

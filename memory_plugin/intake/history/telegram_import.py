@@ -25,11 +25,11 @@ from memory_plugin.intake.history.telegram_messages import (
 )
 from memory_plugin.intake.message import BotReply
 from memory_plugin.items import Chat, Kind, Learning, Refusal, Status
-from memory_plugin.storage import accounts, chats, moving, removal, writing
+from memory_plugin.storage import accounts, chats, lookup, moving, removal, writing
+from memory_plugin.storage.lookup import Stored
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.store import Store
 from memory_plugin.storage.upkeep import importing
-from memory_plugin.storage.upkeep.importing import Stored
 from memory_plugin.storage.writing import NewItem
 
 _BATCH = 1000
@@ -108,7 +108,7 @@ class ChatImport:
         gate = Gate(tx, self._store.settings, chat, {entry.message.identity.person for entry, _ in batch})
         keys = [new.columns["key"] for _, new in batch]
         parents = (shared_key(self._exported, entry.answers) for entry, _ in batch)
-        stored = importing.by_keys(tx, chat_id, [*keys, *filter(None, parents)])
+        stored = lookup.by_keys(tx, chat_id, [*keys, *filter(None, parents)])
         unshared = [new for entry, new in batch if not entry.has_live_id]
         unknown = (new for new in unshared if new.columns["key"] not in stored)
         twins = importing.twins(tx, chat_id, unknown, self._last_id_before)
@@ -174,7 +174,7 @@ def _add(tx: Transaction, chat_id: int, admitted: list[NewItem]) -> None:
     if admitted:
         writing.add(tx, chat_id, admitted)
     answers = {new.columns["id"]: new.columns["parent_id"] for new in admitted if new.kind is Kind.REPLY}
-    importing.link_all(tx, [(reply, asked, False) for reply, asked in answers.items()])
+    removal.link_new(tx, [(reply, asked, False) for reply, asked in answers.items()])
     if erased_since := importing.missing(tx, list(answers.values())):
         removal.doom(tx, erased_since)
 

@@ -139,14 +139,10 @@ def _bury(tx: Transaction, chat: Chat, wish: TombstonesRecord) -> int:
     learnt = select(*items["id", "kind", "subject", "at"]).where(
         one_of(items.id, ids), items.chat_id + 0 == chat.id
     )
-    prints = {row.id: learnt_print(row.kind, row.subject, row.at) for row in tx.execute(learnt)}
+    prints = {row.id: removal.learnt_print(row.kind, row.subject, row.at) for row in tx.execute(learnt)}
     buried = removal.buried(tx, chat.id, prints.values())
     same = [item_id for item_id, mark in prints.items() if mark in buried]
     return erased + (removal.erase(tx, one_of(items.id, same)) if same else 0)
-
-
-def learnt_print(kind: str, subject: str | None, at: float) -> str:
-    return removal.fingerprint(f"{kind} {subject}", at)
 
 
 def _answer(ours: bool | None, theirs: bool | None, theirs_is_later: bool) -> bool | None:

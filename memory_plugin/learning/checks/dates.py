@@ -21,9 +21,8 @@ def dated(note: str, quote: str, said_at: datetime) -> str:
 
 def _days_in(*texts: str) -> list[tuple[str, int]]:
     text, found = fold(" ".join(texts)), []
-    for pattern in sorted(
-        day_words(), key=lambda pattern: -abs(day_words()[pattern])
-    ):  # "day after tomorrow" first
+    # The furthest first, or "the day after tomorrow" would be read as "tomorrow".
+    for pattern in sorted(day_words(), key=lambda pattern: -abs(day_words()[pattern])):
         if match := re.search(rf"\b{pattern}\b", text):
             found.append((match[0], day_words()[pattern]))
             text = text.replace(match[0], "")

@@ -8,7 +8,7 @@ from memory_plugin.items import Chat, Item, Kind, Learning
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.settings import Settings
 from memory_plugin.storage import backlog, chats, learnt, reading
-from memory_plugin.storage.chats import Member
+from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 
@@ -39,12 +39,7 @@ def active_in(tx: Transaction, chat: Chat, since_tick: int) -> list[str]:
 def own_view(tx: Transaction, settings: Settings, agent: str, person: str) -> list[Grant]:
     """A person's own words in all their chats. Nothing if what is learnt from them may not be kept in their DM."""
     audience = reading.audience(tx, Reader(agent, dm_key(person), person))
-    dm = audience.here
-    if (
-        chats.refusal(settings, dm, chats.member(tx, dm.id, person) or Member())
-        if dm
-        else settings.consent == "opt_in"
-    ):
+    if chats.refusal_for(tx, settings, audience.here, person):
         return []
     spoken_in = (
         grant for grant in audience.grants if audience.chats[grant.chats[0]].place != Place.KNOWLEDGE
@@ -61,7 +56,7 @@ def own_words(
     if new < messages_needed(talks_to_bot=talks_to_bot, is_first=last is None):
         return None
     messages = backlog.messages(tx, view, *theirs, limit=_MESSAGES_SHOWN, newest=True)
-    is_own_fact = learnt.about(person), items.c.voice == person, learnt.CURRENT
+    is_own_fact = learnt.about(person), items.c.voice == person, CURRENT
     facts = learnt.of_kinds(tx, view, [Kind.FACT], *is_own_fact, limit=_FACTS_SHOWN)
     shown = sorted([*facts, *messages], key=lambda item: (item.at, item.id))
     return OwnWords(shown, backlog.count(tx, view, *theirs)) if messages else None

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_plugin.items import Chat, Item
+from memory_plugin.items import NOTES, Chat, Item
 from memory_plugin.learning import notes
 from memory_plugin.learning.checks import likeness
 from memory_plugin.learning.checks.lexicon import fold, mentions, phrases
@@ -18,6 +18,7 @@ from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.replies import Changes
 from memory_plugin.learning.transcript import quoted
 from memory_plugin.storage import backlog, deriving, learnt, reading
+from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.semantic.vectors import Vector
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
@@ -59,8 +60,8 @@ async def revise(store: Store, model: LanguageModel, chat: Chat) -> int:
 def _unjudged(tx: Transaction, chat: Chat) -> tuple[int, list[Item]]:
     """The current notes on every subject that has a new one."""
     judged, view = state.get(tx, _key(chat), 0), backlog.common_view(tx, chat)
-    new = learnt.of_kinds(tx, view, learnt.NOTES, learnt.newer_than(judged), limit=_MOST_NOTES)
-    current = learnt.notes_on(tx, view, {note.subject for note in new}, _MOST_OF_SUBJECT, learnt.CURRENT)
+    new = learnt.of_kinds(tx, view, NOTES, learnt.newer_than(judged), limit=_MOST_NOTES)
+    current = learnt.notes_on(tx, view, {note.subject for note in new}, _MOST_OF_SUBJECT, CURRENT)
     counts = Counter(note.subject for note in current)
     comparable = sorted(
         (note for note in current if counts[note.subject] > 1), key=lambda note: (note.at, note.id)
@@ -101,9 +102,8 @@ def _may_replace(newer: Item, older: Item) -> bool:
 def _apply(tx: Transaction, chat: Chat, verdicts: Sequence[tuple[Pair, str]]) -> int:
     view, changed = backlog.common_view(tx, chat), 0
     for pair, relation in verdicts:
-        both = reading.by_ids(
-            tx, view, [pair.older.id, pair.newer.id]
-        )  # afresh: a verdict may have changed one
+        # Afresh: an earlier verdict may have changed one.
+        both = reading.by_ids(tx, view, [pair.older.id, pair.newer.id])
         if relation not in pair.relations or len(both) < 2:
             continue
         older, newer = both

@@ -45,9 +45,8 @@ def micro_size(place: str) -> int:
 async def climb(store: Store, model: LanguageModel, chat: Chat) -> bool:
     """Write the chat's next summary, if one is due."""
     failures, retry_at = await store.db.read(state.get, _key(chat), (0, 0))
-    if 0 < retry_at - store.clock() <= pacing.LAST_RETRY or not (
-        step := await store.db.read(_next_step, chat)
-    ):
+    is_resting = 0 < retry_at - store.clock() <= pacing.LAST_RETRY
+    if is_resting or not (step := await store.db.read(_next_step, chat)):
         return False
     # Another sample each time gets past a message that the model cannot take.
     shown = step.shown if step.parts or failures < 2 else step.shown[failures % 3 :: 3]
@@ -113,13 +112,10 @@ def _from_messages(
     height = max(sum(len(found) >= each for each in sizes) - 1, 0)
     covered = found[: sizes[height]] if len(found) >= 2 * sizes[height] else found
     sample = [item_id for _, item_id in covered[:: -(-len(covered) // _MOST_SHOWN)]]
-    shown = [item for item in reading.by_ids(tx, view, sample) if not item.details.get("secondhand")]
+    shown = backlog.own_words(reading.by_ids(tx, view, sample))
     number = backlog.count(tx, view, moment < covered[0])
-    return (
-        Step(LEVELS[height], shown, (covered[0], covered[-1]), number, number + len(covered) - 1)
-        if shown
-        else None
-    )
+    span = covered[0], covered[-1]
+    return Step(LEVELS[height], shown, span, number, number + len(covered) - 1) if shown else None
 
 
 def _from_parts(ladder: Sequence[Item]) -> Step | None:

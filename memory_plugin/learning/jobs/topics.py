@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memory_plugin.items import Chat, Item, Kind
+from memory_plugin.items import NOTES, Chat, Item, Kind
 from memory_plugin.learning.checks import likeness
 from memory_plugin.learning.checks.lexicon import belongs, words
 from memory_plugin.learning.checks.likeness import Gist, gist
 from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
+from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.search.words import terms
 from memory_plugin.storage.semantic.vectors import Vector
 from memory_plugin.storage.sql import state
@@ -42,7 +43,7 @@ async def regroup(store: Store, chat: Chat) -> int:
 def _notes_if_changed(tx: Transaction, chat: Chat) -> list[Item] | None:
     """Once a tenth of them are new, or an erasure has taken a topic."""
     view = backlog.common_view(tx, chat)
-    notes = learnt.of_kinds(tx, view, learnt.NOTES, learnt.CURRENT, limit=_MOST_NOTES)
+    notes = learnt.of_kinds(tx, view, NOTES, CURRENT, limit=_MOST_NOTES)
     newest_id, topics = state.get(tx, _key(chat), (0, 0))
     has_grown = sum(note.id > newest_id for note in notes) > len(notes) // 10
     return notes if has_grown or len(learnt.of_kinds(tx, view, [Kind.TOPIC])) < topics else None
@@ -51,16 +52,12 @@ def _notes_if_changed(tx: Transaction, chat: Chat) -> list[Item] | None:
 def _topics(notes: Sequence[Item], gists: Sequence[Gist], cosines: Vector) -> list[Topic]:
     groups = _groups(cosines)
     between = [[float(cosines[np.ix_(one, other)].mean()) for other in groups] for one in groups]
-    return [
-        Topic(
-            _label([gists[row] for row in group]),
-            [notes[row] for row in sorted(group)],
-            [int(n) for n in np.argsort(nearness)[::-1] if n != place and nearness[n] >= _LINKED][
-                :_MOST_LINKS
-            ],
-        )
-        for place, (group, nearness) in enumerate(zip(groups, between, strict=True))
-    ]
+    topics = []
+    for place, (group, nearness) in enumerate(zip(groups, between, strict=True)):
+        links = [int(n) for n in np.argsort(nearness)[::-1] if n != place and nearness[n] >= _LINKED]
+        label = _label([gists[row] for row in group])
+        topics.append(Topic(label, [notes[row] for row in sorted(group)], links[:_MOST_LINKS]))
+    return topics
 
 
 def _groups(cosines: Vector) -> list[list[int]]:

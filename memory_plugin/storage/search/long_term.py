@@ -12,7 +12,7 @@ from memory_plugin.items import Kind
 from memory_plugin.privacy import Grant
 from memory_plugin.storage import reading
 from memory_plugin.storage.reading import Shape
-from memory_plugin.storage.rows import Row
+from memory_plugin.storage.rows import CURRENT, Row
 from memory_plugin.storage.search.shelf import Shelf
 from memory_plugin.storage.search.working_memory import SELECT_FOR_SHELF
 from memory_plugin.storage.sql.prepared import CommaJoined, Prepared, among, listed
@@ -28,7 +28,7 @@ _MOST_TERMS = 12
 _MOST_HOLDERS = 1500  # of a common term, only the newest holders count
 _MOST_LINKED = 16
 _MOST_IN_PERIOD = 3000
-_MOST_STANDING = 40
+_MOST_OF_A_KIND = 40
 
 _UNARCHIVED = Prepared(
     select(items.c.id)
@@ -106,7 +106,7 @@ def picked(
         **values,
     )
     if people:
-        rows += tx.rows(_standing(shape), people=listed(people), **values)
+        rows += tx.rows(_backdrop(shape), people=listed(people), **values)
     by_id: dict[int, Any] = {row[0]: row for row in rows}
     for on_shelf in by_id.keys() & {row[0] for row in shelf.rows}:
         del by_id[on_shelf]
@@ -169,7 +169,7 @@ def _linked(shape: Shape) -> Prepared:
 
 
 @cache
-def _standing(shape: Shape) -> Prepared:
+def _backdrop(shape: Shape) -> Prepared:
     about_people, about_chat = among(items.c.subject, "people"), items.c.subject.is_(None)
     groups = (
         (about_people, items.c.kind == Kind.USER_PROFILE.value),
@@ -178,11 +178,9 @@ def _standing(shape: Shape) -> Prepared:
         (about_chat, items.c.kind == Kind.GROUP_PROFILE.value),
         (about_chat, items.c.kind == Kind.SUMMARY.value),
     )
-    current = select(items.c.id).where(
-        shape.condition(), items.c.key.is_(None), items.c.superseded_at.is_(None)
-    )
+    current = select(items.c.id).where(shape.condition(), items.c.key.is_(None), CURRENT)
     newest = (
-        current.where(*group).order_by((items.c.at + 0).desc()).limit(_MOST_STANDING) for group in groups
+        current.where(*group).order_by((items.c.at + 0).desc()).limit(_MOST_OF_A_KIND) for group in groups
     )
     ids = union_all(*(select(query.subquery()) for query in newest))
     return Prepared(SELECT_FOR_SHELF.where(items.c.id.in_(ids)))

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from sqlalchemy import Select, delete, func, select, true, update
 
-from memory_plugin.items import Status
+from memory_plugin.storage.rows import ALIVE
 from memory_plugin.storage.search.working_memory import WORKING_SIZE
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.prepared import among, listed
@@ -122,5 +122,4 @@ def _time_of(tx: Transaction, chat_id: int, newest: int) -> float | None:
 
 
 def _owed(chat_id: int, edge: float) -> Select[Any]:
-    alive = items.c.status != int(Status.DOOMED)
-    return select(items.c.id).where(items.c.chat_id == chat_id, UNARCHIVED, items.c.at <= edge, alive)
+    return select(items.c.id).where(items.c.chat_id == chat_id, UNARCHIVED, items.c.at <= edge, ALIVE)

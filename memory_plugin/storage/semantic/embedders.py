@@ -54,9 +54,8 @@ class OnnxEmbedder:
     def _embed_one(self, text: str) -> Vector:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        pooled: Vector = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0].sum(
-            axis=0
-        )
+        by_token = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        pooled: Vector = by_token.sum(axis=0)
         return pooled
 
 

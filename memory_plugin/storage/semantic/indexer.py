@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from sqlalchemy import bindparam, func, select, update
 
-from memory_plugin.items import Item, Status
+from memory_plugin.items import Item
 from memory_plugin.storage import chats, contents, writing
-from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
+from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, selected_item
 from memory_plugin.storage.semantic import vectors
 from memory_plugin.storage.semantic.embeddings import Embeddings
 from memory_plugin.storage.semantic.vectors import Vector
@@ -15,15 +15,14 @@ from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.leadership import Leadership
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
-from memory_plugin.storage.sql.schema import UNLEARNT, items, ticks
-from memory_plugin.storage.sql.session import Transaction
+from memory_plugin.storage.sql.schema import UNLEARNT, items
+from memory_plugin.storage.sql.session import Transaction, last_id
 
 EMBEDDER_KEY = "embedder"
 _BATCH = 128
 _DROP_BATCH = 2000
 
-_ALIVE = items.c.status != int(Status.DOOMED)
-_WAITING = items.c.vector_id.is_(None), _ALIVE
+_WAITING = items.c.vector_id.is_(None), ALIVE
 # Newest first, so that live chats do not wait behind imported history.
 _NEXT = Prepared(SELECT_ITEMS.where(*_WAITING).order_by(items.c.at.desc()).limit(_BATCH))
 _ANY_UP_TO = Prepared(select(items.c.id).where(*_WAITING, items.c.id + 0 <= bindparam("last")).limit(1))
@@ -64,7 +63,7 @@ class Indexer:
 
     async def catch_up(self) -> None:
         """Embed all that is in the store now, though more may keep coming."""
-        last: int = await self._db.read(lambda tx: tx.execute(select(ticks.c.last_id)).scalar_one())
+        last = await self._db.read(last_id)
         while await self.embed_batch() and await self._db.read(_waits_up_to, last):
             pass
 
@@ -112,8 +111,8 @@ def set_vectors(tx: Transaction, item_ids: Sequence[int], matrix: Vector) -> Non
     )
 
 
-def _waits_up_to(tx: Transaction, last_id: int) -> bool:
-    return bool(tx.rows(_ANY_UP_TO, last=last_id))
+def _waits_up_to(tx: Transaction, last: int) -> bool:
+    return bool(tx.rows(_ANY_UP_TO, last=last))
 
 
 def _claim(tx: Transaction, model: str) -> None:
@@ -136,7 +135,7 @@ def _store(tx: Transaction, model: str, batch: Sequence[Item], matrix: Vector) -
 
 
 def _drop_batch(tx: Transaction, after: int) -> int | None:
-    following = select(*items.c["id", "chat_id", "vector_id", "archived"]).where(items.c.id > after, _ALIVE)
+    following = select(*items.c["id", "chat_id", "vector_id", "archived"]).where(items.c.id > after, ALIVE)
     rows = tx.execute(following.order_by(items.c.id).limit(_DROP_BATCH)).all()
     writing.mark_stale(tx, ((row.chat_id, row.id) for row in rows if row.archived))
     contents.erase(tx, (row.vector_id for row in rows))

@@ -100,10 +100,6 @@ class Database:
         for lane in self._lanes:
             lane.session.patient_until = time.monotonic() + PATIENCE / 4
 
-    def new_session(self) -> Session:
-        """A connection of the caller's own, to use and close on one thread."""
-        return Session(engines.open_engine(self._settings), self._settings, self._clock)
-
     async def _open(self) -> list[Lane]:
         self._opening = self._opening or asyncio.create_task(self._connect())
         return await asyncio.shield(self._opening)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Engine, Executable, bindparam, select, update
@@ -157,6 +157,16 @@ class Session:
         except (self._driver_error, DBAPIError) as error:
             self.close()
             raise engines.explain(getattr(error, "orig", error), self._settings) from None
+
+
+def own_session(settings: Settings) -> closing[Session]:
+    """For a command that works on a store from one thread."""
+    return closing(Session(engines.open_engine(settings), settings, time.time))
+
+
+def last_id(tx: Transaction) -> int:
+    """For a read; a write has `tx.last_id`."""
+    return int(tx.execute(select(ticks.c.last_id)).scalar_one())
 
 
 def _write(tx: Transaction, work: Callable[[Transaction], T]) -> T:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from memory_plugin.items import Kind, Learning, Status
+from memory_plugin.storage.rows import ALIVE
 from memory_plugin.storage.sql.schema import chats, items
 from memory_plugin.storage.sql.session import Transaction
 
@@ -20,7 +21,7 @@ class Counts(NamedTuple):
 
 
 def count(tx: Transaction, agent: str, chat_key: str | None = None) -> Counts:
-    chosen = [chats.c.agent == agent, items.c.status != int(Status.DOOMED)]
+    chosen = [chats.c.agent == agent, ALIVE]
     if chat_key is not None:
         chosen.append(chats.c.key == chat_key)
     tallies = (

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Column, Table, or_, select
 
-from memory_plugin.items import Chat, Status
+from memory_plugin.items import Chat
 from memory_plugin.storage.chats import SELECT_CHATS
-from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
+from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import (
     chats,
@@ -34,7 +34,7 @@ def whole_items(tx: Transaction, chat_ids: Collection[int]) -> Iterator[dict[str
     """In order of arrival, each with its text, details, sources and votes."""
     alive = (
         one_of(items.c.chat_id + 0, list(chat_ids)),
-        items.c.status != int(Status.DOOMED),
+        ALIVE,
         or_(items.c.expires_at.is_(None), items.c.expires_at > tx.now),
     )
     query = select(items, contents.c.data).select_from(WITH_CONTENTS).where(*alive).order_by(items.c.id)

@@ -2,71 +2,37 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
-from memory_plugin.items import Chat, Status
+from memory_plugin.items import Chat
 from memory_plugin.storage import chats, deriving, removal, writing
 from memory_plugin.storage.chats import Member
-from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
+from memory_plugin.storage.lookup import SELECT_STORED, Stored
+from memory_plugin.storage.rows import decode_body
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
-from memory_plugin.storage.sql.schema import contents, items, members, sources, state, votes
+from memory_plugin.storage.sql.schema import items, members, sources, state, votes
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import NewItem
 
-
-class Stored(NamedTuple):
-    """An item that an imported one may repeat or answer."""
-
-    id: int
-    key: str | None
-    author: str | None
-    subject: str | None
-    thread_id: str | None
-    edited_at: float | None
-    learning: int
-    status: int = Status.VISIBLE
-    at: float = 0.0
-    body: bytes = b"{}"
-
-    @classmethod
-    def of(cls, new: NewItem) -> Self:
-        return cls(*map(new.columns.__getitem__, cls._fields[:7]))
-
-    @property
-    def text(self) -> str:
-        return str(decode_body(self.body).get("text", ""))
-
-
-_STORED = (
-    select(*items.c[Stored._fields[:-1]], contents.c.data)
-    .select_from(WITH_CONTENTS)
-    .where(items.c.chat_id == bindparam("chat"))
-)
-_BY_KEYS = Prepared(_STORED.where(among(items.c.key, "keys")))
 _IN_SECOND = Prepared(
-    _STORED.where(
+    SELECT_STORED.where(
         items.c.author == bindparam("who"),
         items.c.at >= bindparam("start"),
         items.c.at < bindparam("end"),
         items.c.id + 0 <= bindparam("last"),
     )
 )
-_AT = Prepared(_STORED.where(items.c.at == bindparam("time"), items.c.kind == bindparam("of_kind")))
-_IN_SLOT = Prepared(_STORED.where(items.c.slot == bindparam("name")))
+_AT = Prepared(SELECT_STORED.where(items.c.at == bindparam("time"), items.c.kind == bindparam("of_kind")))
+_IN_SLOT = Prepared(SELECT_STORED.where(items.c.slot == bindparam("name")))
 _MEMBERS = Prepared(
     select(members.c.person, *members.c[Member._fields]).where(
         members.c.chat_id == bindparam("chat"), among(members.c.person, "people")
     )
 )
 _PLACE = Prepared(update(items).where(items.c.id == bindparam("item")).values(position=bindparam("place")))
-_LINK = Prepared(insert(sources).inline())
 _VOTE = Prepared(insert(votes).inline())
-
-
-def by_keys(tx: Transaction, chat_id: int, keys: Iterable[str]) -> dict[str, Stored]:
-    return {row[1]: Stored(*row) for row in tx.rows(_BY_KEYS, chat=chat_id, keys=listed(keys))}
 
 
 def twins(tx: Transaction, chat_id: int, messages: Iterable[NewItem], up_to_id: int) -> dict[str, Stored]:
@@ -85,14 +51,6 @@ def twins(tx: Transaction, chat_id: int, messages: Iterable[NewItem], up_to_id: 
         if stored and (twin := stored[0] if is_edit else by_text.get(_text_of(new))):
             found[new.columns["key"]] = twin
     return found
-
-
-def by_slots(tx: Transaction, chat_id: int, slots: Iterable[str]) -> dict[str, int]:
-    return _slots(tx, chat_id, one_of(items.c.slot, slots))
-
-
-def slots_under(tx: Transaction, chat_id: int, prefix: str) -> dict[str, int]:
-    return _slots(tx, chat_id, items.c.slot.is_not(None) & items.c.slot.startswith(prefix))
 
 
 def learnt_twin(tx: Transaction, chat_id: int, new: NewItem) -> Stored | None:
@@ -140,12 +98,6 @@ def add_in_place(tx: Transaction, chat: Chat, new_items: Sequence[NewItem]) -> N
         chats.change(tx, chat.id, length=length)
 
 
-def link_all(tx: Transaction, links: Iterable[tuple[int, int, bool]]) -> None:
-    """Each new item's id, a source's, and whether it is cited."""
-    unique = {(item_id, source_id): cited for item_id, source_id, cited in links}
-    tx.run_many(_LINK, [{"item_id": i, "source_id": s, "cited": cited} for (i, s), cited in unique.items()])
-
-
 def relink(tx: Transaction, replaced: Mapping[int, int]) -> None:
     """Hang what waits for an item on the one that turned out to be there already."""
     waiting = delete(sources).where(one_of(sources.c.source_id, list(replaced))).returning(sources)
@@ -160,8 +112,3 @@ def add_votes(tx: Transaction, cast: Iterable[tuple[int, str, str, float]]) -> N
 
 def _text_of(new: NewItem) -> str:
     return str(decode_body(new.content.body).get("text", ""))
-
-
-def _slots(tx: Transaction, chat_id: int, condition: ColumnElement[bool]) -> dict[str, int]:
-    held = select(items.c.slot, items.c.id).where(items.c.chat_id == chat_id)
-    return dict(map(tuple, tx.execute(held.where(condition))))

@@ -8,9 +8,9 @@ from sqlalchemy import func, select
 
 from memory_plugin import privacy
 from memory_plugin.identity import Place
-from memory_plugin.items import SPOKEN, Chat, Item, Kind, Learning, Status
+from memory_plugin.items import SPOKEN, Chat, Item, Kind, Learning
 from memory_plugin.storage import chats, learnt, reading
-from memory_plugin.storage.rows import moment
+from memory_plugin.storage.rows import ALIVE, CURRENT, moment
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
@@ -39,7 +39,7 @@ def chat_summaries(tx: Transaction, agent: str) -> list[ChatSummary]:
             func.max(items.c.at).filter(is_spoken),
         )
         .join_from(schema.chats, items, items.c.chat_id == schema.chats.c.id)
-        .where(schema.chats.c.agent == agent, items.c.status != int(Status.DOOMED))
+        .where(schema.chats.c.agent == agent, ALIVE)
         .group_by(items.c.chat_id)
     )
     counted = {row.chat_id: tuple(row)[1:] for row in tx.execute(tallies)}
@@ -67,7 +67,7 @@ def learnt_items(
     found = (
         item
         for grant in privacy.owners_view(homes)
-        for item in learnt.of_kinds(tx, [grant], [kind], learnt.CURRENT, *about)
+        for item in learnt.of_kinds(tx, [grant], [kind], CURRENT, *about)
     )
     return sorted(found, key=lambda item: (item.at, item.id))
 

@@ -1,17 +1,14 @@
 """Moves an embedded store to PostgreSQL."""
 
-import time
-from contextlib import closing
-
 from pydantic import SecretStr
 from sqlalchemy import Table, delete, func, select
 
 from memory_plugin.errors import InputError, SettingsError
 from memory_plugin.settings import Settings
 from memory_plugin.storage import removal
-from memory_plugin.storage.sql import engines, files, locks, migrations
+from memory_plugin.storage.sql import files, locks, migrations
 from memory_plugin.storage.sql.schema import chats, items, metadata
-from memory_plugin.storage.sql.session import Session, Transaction
+from memory_plugin.storage.sql.session import Transaction, own_session
 
 _PAGE = 2000
 
@@ -25,18 +22,14 @@ def move(settings: Settings, database_url: str | None = None) -> int:
         raise InputError(f"There is no embedded store in {settings.data_dir}.")
     with (
         locks.sole_use(settings.data_dir),
-        closing(_session(settings.model_copy(update={"database_url": None}))) as source,
-        closing(_session(settings.model_copy(update={"database_url": url}))) as target,
+        own_session(settings.model_copy(update={"database_url": None})) as source,
+        own_session(settings.model_copy(update={"database_url": url})) as target,
     ):
         migrations.upgrade(source)
         migrations.upgrade(target)
         while source.write(removal.purge):  # what is being erased must not get a second home
             pass
         return source.read(lambda old: target.write(lambda new: _copy_store(old, new)))
-
-
-def _session(settings: Settings) -> Session:
-    return Session(engines.open_engine(settings), settings, time.time)
 
 
 def _copy_store(source: Transaction, target: Transaction) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from memory_plugin.identity import PlatformIdentity, dm_key
-from memory_plugin.items import SPOKEN, Item, Kind
+from memory_plugin.items import PERSON_PROFILES, SPOKEN, Item, Kind
 from memory_plugin.recall.timeline import Indices, Mask, of_kind
 from memory_plugin.storage.search.pool import Pool
 from memory_plugin.storage.search.shelf import label_code
@@ -26,7 +26,7 @@ _PROFILE_DETAILS = {
 }
 
 
-class Standing:
+class Backdrop:
     def __init__(self, pool: Pool, identity: PlatformIdentity) -> None:
         self._pool, self._identity = pool, identity
         here = pool.audience.here
@@ -64,7 +64,7 @@ class Standing:
 
     def profiles(self, person: str | None) -> Iterator[Item]:
         """A person's, or with None the group's."""
-        kinds = (Kind.USER_PROFILE, Kind.MEMBER_PROFILE) if person else (Kind.GROUP_PROFILE,)
+        kinds = PERSON_PROFILES if person else (Kind.GROUP_PROFILE,)
         about = self._pool.subjects == label_code(person)
         return map(_with_details, self._best(of_kind(self._pool.kinds, *kinds) & about & self._here))
 
