@@ -89,7 +89,7 @@ class Labels:
         return safe_name(chat.title or "a group") if chat.place == "group" else None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8192)
 def _likeness(name: str | None) -> str:
     return "".join(filter(str.isalnum, safe_name(name or "").casefold())) or safe_name(name or "")
 

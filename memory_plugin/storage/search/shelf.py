@@ -72,7 +72,7 @@ class Shelf:
         cut = bisect_left(self.rows, min(map(_in_time, changed)), key=_in_time)
         end = [*(row for row in self.rows[cut:] if row[_ID] not in changed_ids), *changed]
         drop = max(cut + len(end) - most, 0)
-        if drop >= cut or not self.vectors.shape[1] or len(self.names) > 2 * most:
+        if drop >= cut or not self.vectors.shape[1] or len(self.names) > most * 5 // 4:
             return self.of(sorted(self.rows[:cut] + end, key=_in_time)[drop:])
         tail, kept = self.of(end, self.vectors.shape[1]), slice(drop, cut)
         kept_terms = slice(int(self.sizes[:drop].sum()), int(self.sizes[:cut].sum()))

@@ -25,7 +25,7 @@ _LATIN = re.compile(r"[A-Za-z\u00c0-\u024f\u1e00-\u1eff]+")
 
 # Apart, so that a query never waits behind a backlog.
 _QUERY_THREADS = ThreadPoolExecutor(4, "memory-query")
-_BULK_THREADS = ThreadPoolExecutor(4, "memory-embed")
+_BULK_THREADS = ThreadPoolExecutor(8, "memory-embed")
 
 
 class Embeddings:
@@ -72,14 +72,20 @@ class Embeddings:
             return None
         return vector
 
-    async def embed(self, texts: Sequence[str], authors: Sequence[str | None] | None = None) -> Vector:
-        """A unit row for each text, or a zero row where it cannot be read. Raises `EmbedderError`."""
+    async def embed(
+        self, texts: Sequence[str], authors: Sequence[str | None] | None = None, *, hurry: bool = False
+    ) -> Vector:
+        """A unit row for each text, or a zero row where it cannot be read. Raises `EmbedderError`.
+
+        In a busy process a thread spends much of its time waiting for the GIL, so `hurry` takes twice as many.
+        """
         if (model := await self.model()) is None:
             raise EmbedderError(self.fault)
         names = authors or [None] * len(texts)
         readable = [index for index, text in enumerate(texts) if reads(model, text)]
         readable.sort(key=lambda index: len(texts[index]))  # so that the shares below are of one size
-        shares = [share for first in range(model.threads) if (share := readable[first :: model.threads])]
+        threads = model.threads * (2 if hurry and model.threads > 1 else 1)
+        shares = [share for first in range(threads) if (share := readable[first::threads])]
 
         def embed_share(share: list[int]) -> Vector:
             said = (f"{names[index]}: {texts[index]}" if names[index] else texts[index] for index in share)

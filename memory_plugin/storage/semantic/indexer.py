@@ -20,11 +20,13 @@ from memory_plugin.storage.sql.session import Transaction, last_id
 
 EMBEDDER_KEY = "embedder"
 _BATCH = 128
+_HURRIED_BATCH = 512
+_LIVE_SECONDS = 3600
 _DROP_BATCH = 2000
 
 _WAITING = items.c.vector_id.is_(None), ALIVE
 # Newest first, so that live chats do not wait behind imported history.
-_NEXT = Prepared(SELECT_ITEMS.where(*_WAITING).order_by(items.c.at.desc()).limit(_BATCH))
+_NEXT = Prepared(SELECT_ITEMS.where(*_WAITING).order_by(items.c.at.desc()).limit(bindparam("most")))
 _ANY_UP_TO = Prepared(select(items.c.id).where(*_WAITING, items.c.id + 0 <= bindparam("last")).limit(1))
 _STILL_WAITING = Prepared(select(items.c.content_id).where(*_WAITING, among(items.c.id, "ids")))
 _SET_VECTOR = Prepared(
@@ -53,9 +55,8 @@ class Indexer:
                 return 0
             if not (batch := await self._db.read(_next_batch)):
                 return 0
-            matrix = await self._embeddings.embed(
-                [item.text for item in batch], [item.name for item in batch]
-            )
+            texts, authors = [item.text for item in batch], [item.name for item in batch]
+            matrix = await self._embeddings.embed(texts, authors, hurry=len(batch) > _BATCH)
             kept = await self._db.write(_store, self._embeddings.name, batch, matrix)
             if self.on_embedded and kept:
                 await self.on_embedded([batch[index] for index in kept], matrix[kept])
@@ -120,7 +121,11 @@ def _claim(tx: Transaction, model: str) -> None:
 
 
 def _next_batch(tx: Transaction) -> list[Item]:
-    return [selected_item(row) for row in tx.rows(_NEXT)]
+    """A larger one, to be hurried, where live talk outruns the embedder. History can wait."""
+    batch = [selected_item(row) for row in tx.rows(_NEXT, most=_BATCH)]
+    if len(batch) == _BATCH and batch[-1].at.timestamp() > tx.now - _LIVE_SECONDS:
+        return [selected_item(row) for row in tx.rows(_NEXT, most=_HURRIED_BATCH)]
+    return batch
 
 
 def _store(tx: Transaction, model: str, batch: Sequence[Item], matrix: Vector) -> list[int]:
