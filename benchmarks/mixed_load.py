@@ -157,7 +157,8 @@ async def reply(message: Message, memory_context: MemoryContext) -> None:
 async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
     url, token = await asyncio.to_thread(pipe.recv)
     bot = Bot(token, session=AiohttpSession(api=TelegramAPIServer.from_base(url)))
-    dispatcher, meter, rows = Dispatcher(), Meter(), []
+    # With or without memory, aiogram's default FSM keeps a record for each person in each chat, for ever.
+    dispatcher, meter, rows = Dispatcher(disable_fsm=True), Meter(), []
     logging.getLogger().addHandler(meter)
     dispatcher.update.outer_middleware(meter.time_update)
     dispatcher.message.register(reply, is_for_the_bot)
@@ -171,8 +172,8 @@ async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
     for row in range(1, ROWS + 1):
         await asyncio.sleep(meter.start + seconds * row / ROWS - time.monotonic())
         times, stats = meter.take(), await memory.stats()
-        usage = footprint.take()
-        rows.append((round(seconds * row / ROWS), meter.handled, stats.unembedded, *usage, *times))
+        backlogs, usage = (memory._runtime.recorder.waiting, stats.unembedded), footprint.take()
+        rows.append((round(seconds * row / ROWS), meter.handled, *backlogs, *usage, *times))
         print(*rows[-1], sep="\t", file=sys.stderr)
     while meter.handled < RATE * seconds and not polling.done():
         await asyncio.sleep(0.1)
@@ -182,7 +183,7 @@ async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
     await dispatcher.stop_polling()
     await polling
     times = "Silent p50/p99 ms", "Answered p50/p99 ms", "Loop stall p99/max ms"
-    print_table(("Second", "Handled", "Not yet embedded", "Bot MB", "Chroma MB", "CPU %", *times), rows)
+    print_table(("Second", "Handled", "To store", "To embed", "Bot MB", "Chroma MB", "CPU %", *times), rows)
     print(f"{stats.messages:,} stored, {stats.archived:,} in Chroma, {meter.faults} faults;", end=" ")
     print(f"all indexed {late:.1f} s after the last update")
 

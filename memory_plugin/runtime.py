@@ -58,5 +58,6 @@ class Runtime:
             await self.store.close()
 
     async def _measure_backlog(self) -> None:
-        for stage, count in (await self.store.db.read(indexer.backlog)).items():
+        stages = await self.store.db.read(indexer.backlog) | {"recording": self.recorder.waiting}
+        for stage, count in stages.items():
             metrics.backlog.set(count, {"stage": stage})

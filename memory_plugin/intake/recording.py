@@ -40,10 +40,13 @@ class Recorder:
             self._committing = asyncio.create_task(self._commit_all())
         return await waiting.receipt
 
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, self._queues.values()))
+
     async def drain(self) -> None:
         """Wait for the messages that are queued now."""
-        queued = sum(map(len, self._queues.values())) + _BATCH
-        target = self._handled + queued
+        target = self._handled + self.waiting + _BATCH
         while self._committing and not self._committing.done() and self._handled < target:
             await asyncio.wait([self._committing], timeout=0.01)
 

@@ -112,9 +112,7 @@ def open_engine(settings: Settings) -> Engine:
             raise
         return connection
 
-    return create_engine(
-        "sqlite://", module=sqlite_driver(key), creator=connect, paramstyle="named", **_ENGINE_OPTIONS
-    )
+    return create_engine("sqlite://", module=sqlite_driver(key), creator=connect, **_ENGINE_OPTIONS)
 
 
 def _postgres_engine(address: str) -> Engine:

@@ -1,7 +1,7 @@
 """SQLAlchemy statements compiled once and run on the driver's cursor, for the paths of every message."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import BindParameter, ClauseElement, ColumnElement, Dialect, Text, bindparam, literal
@@ -10,21 +10,34 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 
+class Compiled(NamedTuple):
+    sql: str
+    parameters: Callable[[Mapping[str, Any]], Any]  # from values by name to what the driver takes
+
+
 class Prepared:
     """A statement with `bindparam`s. Values reach the driver as they are, so it suits no JSON column."""
 
     def __init__(self, statement: ClauseElement) -> None:
         self._statement = statement
-        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._compiled: dict[str, Compiled] = {}
 
-    def compiled(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
-        """The SQL, and the values that are part of the statement."""
+    def compiled(self, dialect: Dialect) -> Compiled:
         if dialect.name not in self._compiled:
-            compiled = self._statement.compile(dialect=dialect)
-            assert isinstance(compiled, SQLCompiler)
-            constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
-            self._compiled[dialect.name] = str(compiled), constants
+            self._compiled[dialect.name] = self._compile(dialect)
         return self._compiled[dialect.name]
+
+    def _compile(self, dialect: Dialect) -> Compiled:
+        compiled = self._statement.compile(dialect=dialect)
+        assert isinstance(compiled, SQLCompiler)
+        constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
+        order = compiled.positiontup  # SQLite's driver gives up the GIL for each parameter that has a name
+
+        def parameters(values: Mapping[str, Any]) -> Any:
+            values = {**constants, **values} if constants else values
+            return values if order is None else [values[name] for name in order]
+
+        return Compiled(str(compiled), parameters)
 
 
 def among(column: ColumnElement[Any], name: str | BindParameter[Any]) -> ColumnElement[bool]:

@@ -48,13 +48,13 @@ class Transaction:
             yield page
 
     def run(self, statement: Prepared, /, **values: Any) -> None:
-        sql, constants = statement.compiled(self.connection.dialect)
-        self._cursor.execute(sql, constants | values)
+        sql, parameters = statement.compiled(self.connection.dialect)
+        self._cursor.execute(sql, parameters(values))
 
     def run_many(self, statement: Prepared, rows: Sequence[Mapping[str, Any]]) -> None:
-        sql, constants = statement.compiled(self.connection.dialect)
+        sql, parameters = statement.compiled(self.connection.dialect)
         if rows:
-            self._cursor.executemany(sql, [{**constants, **row} for row in rows] if constants else rows)
+            self._cursor.executemany(sql, map(parameters, rows))
 
     def new_id(self) -> int:
         self.last_id += 1
