@@ -1,9 +1,11 @@
+import asyncio
+
 import pytest
 from aiohttp import web
 
 from memory_plugin import Memory
 from memory_plugin.storage.semantic import embedders
-from tests.core.people import ann, bob, found
+from tests.core.people import ago, ann, bob, found
 
 
 def using(settings, embedder):
@@ -70,3 +72,15 @@ async def test_with_a_multilingual_model_a_spanish_question_finds_an_english_mes
             await memory.record(ann, text)
         await memory.flush()
         assert (await found(memory, bob, "¿Cómo se llama su perro?"))[0] == "My dog is called Biscuit"
+
+
+@pytest.mark.parametrize(("age", "batch"), [({"minutes": 1}, 200), ({"days": 1}, 128)])
+async def test_a_backlog_of_live_talk_is_hurried_and_gets_the_same_vectors(settings, age, batch):
+    texts = [f"note {number}" for number in range(200)]
+    async with Memory(settings, background=False) as memory:
+        await asyncio.gather(
+            *(memory.record(ann, text, sent_at=ago(**age), spam_exempt=True) for text in texts)
+        )
+        assert await memory.store.indexer.embed_batch() == batch
+        embed = memory.store.embeddings.embed
+        assert (await embed(texts[:9], hurry=True) == await embed(texts[:9])).all()

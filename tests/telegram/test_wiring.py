@@ -1,6 +1,8 @@
 """However the bot is put together and run, memory is there."""
 
 import asyncio
+import subprocess
+import sys
 
 import pytest
 from aiogram import Dispatcher, Router, flags
@@ -205,3 +207,21 @@ async def test_closing_memory_by_hand_first_lets_the_notice_go_out(dp, memory):
     await memory.close()
 
     assert bot.session.sent == ["I remember what is said in this chat, to answer better."]
+
+
+def test_aiograms_response_models_outlast_a_garbage_collection():
+    check = """
+import gc, weakref
+from aiogram import Dispatcher, methods
+from aiogram_memory import setup_memory
+
+def outlasts():
+    model = weakref.ref(methods.Response[methods.GetUpdates.__returning__])
+    gc.collect()
+    return model() is not None
+
+assert not outlasts(), "aiogram keeps them itself now"
+setup_memory(Dispatcher())
+assert outlasts() and gc.get_freeze_count()
+"""
+    subprocess.run([sys.executable, "-c", check], check=True)

@@ -1,7 +1,9 @@
 """The embedder for async code: loaded in the background, run in threads, and never a reason to fail a read."""
 
 import asyncio
+import os
 import re
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -23,9 +25,17 @@ _RETRY_AFTER = 60
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _LATIN = re.compile(r"[A-Za-z\u00c0-\u024f\u1e00-\u1eff]+")
 
+
+def _give_way() -> None:
+    """Let the bot's other threads go first. Outside Linux this would slow the whole process."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(5)
+
+
 # Apart, so that a query never waits behind a backlog.
 _QUERY_THREADS = ThreadPoolExecutor(4, "memory-query")
-_BULK_THREADS = ThreadPoolExecutor(8, "memory-embed")
+_BULK_THREADS = ThreadPoolExecutor(8, "memory-embed", initializer=_give_way)
 
 
 class Embeddings:
