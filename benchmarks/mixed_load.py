@@ -38,7 +38,7 @@ ANSWERED, EDITED, COMMANDS, IN_DMS = 0.05, 0.02, 0.001, 0.1
 GROUPS, PEOPLE = 200, 5000
 MENTION = "@memory_bot"
 ROWS = 10
-TICK = 0.005
+TICK = 0.02
 
 
 class Traffic:

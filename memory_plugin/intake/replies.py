@@ -69,14 +69,14 @@ def _trace(
     quoted = [
         selected_item(row) for item in answered if item.parent_id for row in tx.rows(_ITEM, id=item.parent_id)
     ]
-    repeated = deriving.repeats(reply.text, [*reply.shown, *quoted], besides=answered)
+    repeated = deriving.repeats(tx, reply.text, [*reply.shown, *quoted], besides=answered)
 
     # Hanging on an earlier reply would chain every "You're welcome" to the first; its sources stand in.
     earlier = [item.id for item in repeated if item.kind is Kind.REPLY]
     behind = [selected_item(row) for row in tx.rows(_SOURCES_OF, ids=listed(earlier))] if earlier else []
     direct = [item for item in repeated if item.kind is not Kind.REPLY]
     source_ids = {
-        item.id for item in (*answered, *direct, *deriving.repeats(reply.text, behind, besides=answered))
+        item.id for item in (*answered, *direct, *deriving.repeats(tx, reply.text, behind, besides=answered))
     }
 
     heritage = deriving.heritage_of(tx, {*source_ids, *earlier})

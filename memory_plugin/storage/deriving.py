@@ -11,10 +11,11 @@ from memory_plugin.errors import MemoryPluginError
 from memory_plugin.identity import dm_key
 from memory_plugin.items import MAY_TRAVEL, Chat, Item, Kind, Status
 from memory_plugin.storage import removal, writing
-from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, selected_item
+from memory_plugin.storage.contents import unpack_terms
+from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, WITH_CONTENTS, selected_item
 from memory_plugin.storage.search import words
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
-from memory_plugin.storage.sql.schema import items, sources
+from memory_plugin.storage.sql.schema import contents, items, sources
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import Content, NewItem
 
@@ -49,6 +50,9 @@ class Heritage(NamedTuple):
 
 
 _HERITAGE = Prepared(select(*items.c[Heritage._fields]).where(among(items.c.id, "ids"), ALIVE))
+_TERMS = Prepared(
+    select(items.c.content_id, contents.c.terms).select_from(WITH_CONTENTS).where(among(items.c.id, "ids"))
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,7 +78,7 @@ def derive(tx: Transaction, home: Chat, draft: Draft) -> Item:
     evidence = [*draft.cites, *draft.replaces]
     heritage = _unchanged(tx, home, [*evidence, *draft.shown])
     said = " ".join(_strings([draft.text, draft.details]))
-    repeated = draft.shown if draft.kind in _DIGESTS else repeats(said, draft.shown, besides=draft.cites)
+    repeated = draft.shown if draft.kind in _DIGESTS else repeats(tx, said, draft.shown, besides=draft.cites)
     at = draft.at or max((item.at for item in evidence), default=None)
     seconds = at.timestamp() if at else tx.now
 
@@ -142,14 +146,15 @@ def amend(
     return _load(tx, item.id)
 
 
-def repeats(text: str, shown: Iterable[Item], besides: Iterable[Item] = ()) -> list[Item]:
+def repeats(tx: Transaction, text: str, shown: Sequence[Item], besides: Sequence[Item] = ()) -> list[Item]:
     """The items that `text` shares a word with, their authors' names included, leaving aside `besides`."""
-    own = set(words.terms(text)).difference(*(_terms(item) for item in besides))
+    terms = _terms_of(tx, [*shown, *besides]) if shown else {}
+    own = set(words.terms(text)).difference(*(terms.get(item.revision, ()) for item in besides))
     # Without a word to compare ("me too"), look for the whole text.
     return [
         item
         for item in shown
-        if not own.isdisjoint(_terms(item)) or (len(item.text) > 5 and item.text in text)
+        if not own.isdisjoint(terms[item.revision]) or (len(item.text) > 5 and item.text in text)
     ]
 
 
@@ -197,8 +202,16 @@ def _message_ids(evidence: Iterable[Item]) -> list[str]:
     return list(dict.fromkeys(key for item in evidence for key in item.message_ids))[-_MOST_MESSAGE_IDS:]
 
 
-def _terms(item: Item) -> list[int]:
-    return words.terms(f"{item.name or ''} {item.text}" if item.kind is not Kind.REPLY else item.text)
+def _terms_of(tx: Transaction, used: Sequence[Item]) -> dict[int, list[int]]:
+    """By revision, as stored. Only a text that has since been edited or purged is read again."""
+    stored = dict(tx.rows(_TERMS, ids=listed(item.id for item in used)))
+    return {
+        item.revision: [
+            *(unpack_terms(stored[item.revision]) if item.revision in stored else words.terms(item.text)),
+            *(words.terms(item.name) if item.name and item.kind is not Kind.REPLY else ()),
+        ]
+        for item in used
+    }
 
 
 def _strings(value: object) -> Iterable[str]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from memory_plugin.storage.semantic import lazy_litellm
 from memory_plugin.storage.semantic.vectors import Vector, normalised
 
 _MOST_TOKENS = 256
+_POOLED_AT_ONCE = 8
 _ENGLISH_VOCABULARY = 60_000  # multilingual models know twice as many tokens, or more
 
 
@@ -48,15 +50,21 @@ class OnnxEmbedder:
         self.latin_only = self._tokenizer.get_vocab_size() < _ENGLISH_VOCABULARY
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        # A batch is no faster, and int8 scales are set per batch: a text's vector would depend on its company.
-        return normalised(np.stack([self._embed_one(text) for text in texts]))
+        starts = range(0, len(texts), _POOLED_AT_ONCE)
+        return normalised(np.concatenate([self._pooled(texts[at : at + _POOLED_AT_ONCE]) for at in starts]))
 
-    def _embed_one(self, text: str) -> Vector:
+    def _pooled(self, texts: Sequence[str]) -> Vector:
+        """One sum for several texts, as each sum gives up the GIL and must wait to get it back."""
+        by_token = [self._by_token(text) for text in texts]
+        starts = list(accumulate(map(len, by_token[:-1]), initial=0))
+        return np.add.reduceat(np.concatenate(by_token), starts)
+
+    def _by_token(self, text: str) -> Vector:
+        # A batch is hardly faster, and its int8 scales would make a text's vector depend on its company.
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        by_token = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        pooled: Vector = by_token.sum(axis=0)
-        return pooled
+        states: Vector = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        return states
 
 
 class SentenceTransformersEmbedder:

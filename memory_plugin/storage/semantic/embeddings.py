@@ -30,7 +30,7 @@ def _give_way() -> None:
     """Let the bot's other threads go first. Outside Linux this would slow the whole process."""
     if sys.platform == "linux":
         with suppress(OSError):
-            os.nice(5)
+            os.nice(10)
 
 
 # Apart, so that a query never waits behind a backlog.
