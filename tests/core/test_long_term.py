@@ -3,11 +3,13 @@
 import gc
 import weakref
 
+import numpy as np
 import pytest
 
 from memory_plugin import Memory, PlatformIdentity
+from memory_plugin.storage import chats
 from memory_plugin.storage.search.working_memory import WORKING_SIZE
-from memory_plugin.storage.semantic import vectors
+from memory_plugin.storage.semantic import indexer, vectors
 from tests.core.people import (
     PET,
     ago,
@@ -79,16 +81,37 @@ async def test_working_memory_follows_every_change_as_a_fresh_load_would(outgrow
 
     async def columns():
         pool = await memory.store.library.gather(memory.reader(bob), "")
-        return pool.ids.tolist(), pool.terms.tolist(), pool.sizes.tolist(), pool.authors.tolist()
+        meanings = np.array([pool.vector(row) for row in range(len(pool))])
+        return [each.tolist() for each in (pool.ids, pool.terms, pool.sizes, pool.authors, meanings)]
 
-    for step, sent_at in enumerate([None, ago(seconds=0.5), ago(days=40), None]):
+    await memory.flush()
+    for step, sent_at in enumerate([None, ago(seconds=0.5), ago(seconds=300), ago(days=40), None]):
         await columns()
         await memory.record(
             ann, f"word{step} and more", message_id=f"m{step}", sent_at=sent_at, spam_exempt=True
         )
+        await columns()
+        await memory.flush()
         followed = await columns()
         memory.store.working_memory.clear()
         assert followed == await columns()
+
+
+async def test_working_memory_follows_a_change_to_vectors_of_another_width(settings):
+    async with Memory(settings, background=False) as memory:
+        await fill(memory, bob, 3)
+        await memory.flush()
+        chat_id = (await memory.store.library.gather(memory.reader(bob), "")).item(0).chat_id
+
+        def embed_anew(tx, item_id, vector):
+            indexer.set_vectors(tx, [item_id], vector[None])
+            chats.mark_changed(tx, {chat_id})
+
+        for row in (2, 1, 0):  # newest first, as the indexer goes
+            pool = await memory.store.library.gather(memory.reader(bob), "")
+            await memory.store.db.write(embed_anew, pool.item(row).id, np.eye(3)[row])
+        pool = await memory.store.library.gather(memory.reader(bob), "")
+        assert np.allclose([pool.vector(row) for row in range(3)], np.eye(3))
 
 
 async def test_working_memory_stays_under_its_cap(settings):

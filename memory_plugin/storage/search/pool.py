@@ -60,8 +60,7 @@ class Pool:
     def vector(self, row: int) -> Vector:
         """Zero, or empty, where the item has none."""
         part = bisect_right(self._starts, row) - 1
-        vector: Vector = self._shelves[part].vectors[row - self._starts[part]]
-        return vector
+        return self._shelves[part].vectors.unit(row - self._starts[part])
 
     def message_id(self, row: int) -> str | None:
         part = bisect_right(self._starts, row) - 1
@@ -70,7 +69,7 @@ class Pool:
     def direction(self, rows: NDArray[np.intp]) -> Vector:
         """The unit vector along the mean of these rows, all of which have a vector."""
         shares = (
-            shelf.vectors[own - start].sum(axis=0)
+            shelf.vectors.unit(own - start).sum(axis=0)
             for shelf, start in zip(self._shelves, self._starts, strict=False)
             if len(own := rows[(rows >= start) & (rows < start + len(shelf.rows))])
         )
@@ -78,7 +77,7 @@ class Pool:
 
     def cosines(self, vector: Vector | None) -> Vector:
         """Exactly zero where either side has no vector."""
-        return np.concatenate([vectors.cosines(shelf.vectors, vector) for shelf in self._shelves])
+        return np.concatenate([shelf.vectors.cosines(vector) for shelf in self._shelves])
 
     @cached_property
     def ends(self) -> NDArray[np.int64]:

@@ -1,7 +1,7 @@
 """Items as columns, so that a thousand can be scored at once and only the winners decoded."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from memory_plugin.items import Chat, Item
 from memory_plugin.storage.rows import Row, decode_body, to_item
-from memory_plugin.storage.semantic import vectors
-from memory_plugin.storage.semantic.vectors import Vector
+from memory_plugin.storage.semantic.vectors import Packed, width_of
 
 NUMBERS = Row._fields[: Row._fields.index("content_id")]
 LABELS = ("kind", "author", "subject", "thread_id")
@@ -37,12 +36,12 @@ def label_code(label: str | None) -> int:
 class Shelf:
     """Never changed once made, but for its caches, so threads share it freely."""
 
-    rows: list[Any]  # in order of time
+    rows: list[Any]  # in order of time, each with the fields of a `Row`
     numbers: NDArray[np.float64]  # a line for each of NUMBERS; NaN for None
     labels: NDArray[np.int64]  # a line for each of LABELS
     terms: NDArray[np.int32]  # every item's, end to end
     sizes: NDArray[np.int64]  # how many of them each item has
-    vectors: Vector
+    vectors: Packed
     names: Names  # on each author's newest item
     text_bytes: int
     picked: bool = False  # from long-term memory, for one query
@@ -55,12 +54,12 @@ class Shelf:
         labels = [list(map(hash, columns[Row._fields.index(name)])) for name in LABELS]
         newest = dict(zip(columns[_AUTHOR], columns[_BODY], strict=True))
         return cls(
-            rows=rows,
+            rows=[row[:_TERMS] for row in rows],
             numbers=np.array(columns[: len(NUMBERS)], np.float64),
             labels=np.array(labels, np.int64),
             terms=np.frombuffer(b"".join(columns[_TERMS]), np.int32),
             sizes=np.fromiter(map(len, columns[_TERMS]), np.int64, len(rows)) // 4,
-            vectors=vectors.unpack(columns[_VECTOR], width),
+            vectors=Packed.of(columns[_VECTOR], width),
             names={author: _names_in(decode_body(body)) for author, body in newest.items() if author},
             text_bytes=sum(map(len, columns[_BODY])),
             picked=picked,
@@ -70,11 +69,12 @@ class Shelf:
         """With rows added or replaced, and the oldest dropped. Only the end, from the first change, is rebuilt."""
         changed_ids = {row[_ID] for row in changed}
         cut = bisect_left(self.rows, min(map(_in_time, changed)), key=_in_time)
-        end = [*(row for row in self.rows[cut:] if row[_ID] not in changed_ids), *changed]
+        end = [*(row for row in self._as_fetched(cut) if row[_ID] not in changed_ids), *changed]
         drop = max(cut + len(end) - most, 0)
-        if drop >= cut or not self.vectors.shape[1] or len(self.names) > most * 5 // 4:
-            return self.of(sorted(self.rows[:cut] + end, key=_in_time)[drop:])
-        tail, kept = self.of(end, self.vectors.shape[1]), slice(drop, cut)
+        width = width_of(row[_VECTOR] for row in changed) or self.vectors.width
+        if drop >= cut or width != self.vectors.width or len(self.names) > most * 5 // 4:
+            return self.of(sorted([*self._as_fetched(0, cut), *end], key=_in_time)[drop:], width)
+        tail, kept = self.of(end, width), slice(drop, cut)
         kept_terms = slice(int(self.sizes[:drop].sum()), int(self.sizes[:cut].sum()))
         gone = sum(len(row[_BODY]) for row in self.rows[:drop] + self.rows[cut:])
         decoded = self.decoded.copy()
@@ -86,14 +86,14 @@ class Shelf:
             labels=np.concatenate([self.labels[:, kept], tail.labels], axis=1),
             terms=np.concatenate([self.terms[kept_terms], tail.terms]),
             sizes=np.concatenate([self.sizes[kept], tail.sizes]),
-            vectors=np.concatenate([self.vectors[kept], tail.vectors]),
+            vectors=self.vectors.spliced(kept, tail.vectors),
             names=self.names | tail.names,
             text_bytes=self.text_bytes - gone + tail.text_bytes,
             decoded=decoded,
         )
 
     def row(self, index: int) -> Row:
-        return Row._make(self.rows[index][:_TERMS])
+        return Row._make(self.rows[index])
 
     def item(self, index: int, chats: Mapping[int, Chat]) -> Item:
         if (item := self.decoded.get(self.rows[index][_ID])) is None:
@@ -112,9 +112,15 @@ class Shelf:
     @property
     def weight(self) -> int:
         """Roughly its bytes in RAM."""
-        packed_and_not = self.vectors.nbytes * 5 // 4 + self.terms.nbytes * 2
         small_objects = _BYTES_A_ROW * (len(self.rows) + 2) + _BYTES_A_NAME * len(self.names)
-        return packed_and_not + self.text_bytes + small_objects
+        return self.vectors.steps.nbytes + self.terms.nbytes + self.text_bytes + small_objects
+
+    def _as_fetched(self, start: int, stop: int | None = None) -> Iterator[tuple[Any, ...]]:
+        begin = int(self.sizes[:start].sum())
+        for index, row in enumerate(self.rows[start:stop], start):
+            end = begin + self.sizes.item(index)
+            yield *row, self.terms[begin:end].tobytes(), self.vectors.steps[index].tobytes()
+            begin = end
 
 
 def _names_in(body: dict[str, Any]) -> tuple[str | None, str | None]:

@@ -57,7 +57,7 @@ class Sketch:
         rows = tx.rows(
             _by_ids(Shape.of(grant)), ids=listed(self.ids[places].tolist()), **reading.values(tx, grant)
         )
-        cosines = vectors.cosines(vectors.unpack([packed for _, packed in rows], len(vector)), vector)
+        cosines = vectors.Packed.of([packed for _, packed in rows], len(vector)).cosines(vector)
         return list(zip(cosines.tolist(), (item_id for item_id, _ in rows), strict=True))
 
     @property

@@ -1,6 +1,8 @@
 """Vectors as stored: a byte a dimension, which moves a cosine by about 0.001."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,23 +16,60 @@ def pack(vector: Vector) -> bytes:
     return bytes(np.rint(vector * (127 / peak)).astype(np.int8).tobytes()) if peak else b""
 
 
+@dataclass(frozen=True)
+class Packed:
+    """Many vectors, compared as they are stored: floats would take four times the RAM."""
+
+    steps: NDArray[np.int8]  # a row for each
+    scales: Vector  # what makes each row a unit vector
+
+    @classmethod
+    def of(cls, packed: Sequence[bytes | None], width: int | None = None) -> Self:
+        """One that is missing, or of another model's width, is zero."""
+        steps = _stacked(packed, width)
+        return cls(steps, _unit_scales(steps))
+
+    @property
+    def width(self) -> int:
+        return int(self.steps.shape[1])
+
+    def unit(self, rows: int | NDArray[np.intp]) -> Vector:
+        unit: Vector = self.steps[rows] * self.scales[rows, None]
+        return unit
+
+    def cosines(self, vector: Vector | None) -> Vector:
+        if vector is None or len(vector) != self.width:
+            return np.zeros(len(self.steps), np.float32)
+        # `@` would wake BLAS's threads, which costs more than so small a product and keeps them spinning.
+        cosines: Vector = np.vecdot(self.steps, vector) * self.scales
+        return cosines
+
+    def spliced(self, kept: slice, tail: Self) -> Self:
+        steps, scales = (self.steps[kept], tail.steps), (self.scales[kept], tail.scales)
+        return type(self)(np.concatenate(steps), np.concatenate(scales))
+
+
 def unpack(packed: Sequence[bytes | None], width: int | None = None) -> Vector:
-    """Unit rows. One that is missing, or of another model's width, is zero."""
-    if width is None:
-        width = next((len(each) for each in packed if each), 0)
-    blank = bytes(width)
-    joined = b"".join([each if each and len(each) == width else blank for each in packed])
-    return normalised(np.frombuffer(joined, np.int8).reshape(len(packed), width).astype(np.float32))
+    """The unit rows of what `Packed` would hold."""
+    return normalised(_stacked(packed, width).astype(np.float32))
+
+
+def width_of(packed: Iterable[bytes | None]) -> int:
+    return next((len(each) for each in packed if each), 0)
 
 
 def normalised(matrix: Vector) -> Vector:
-    matrix *= 1 / np.maximum(np.sqrt(np.vecdot(matrix, matrix)), 1e-9)[..., None]
+    matrix *= _unit_scales(matrix)[..., None]
     return matrix
 
 
-def cosines(matrix: Vector, vector: Vector | None) -> Vector:
-    if vector is None or len(vector) != matrix.shape[1]:
-        return np.zeros(len(matrix), np.float32)
-    # `@` would wake BLAS's threads, which costs more than so small a product and keeps them spinning.
-    result: Vector = np.vecdot(matrix, vector)
-    return result
+def _unit_scales(matrix: Vector | NDArray[np.int8]) -> Vector:
+    scales: Vector = 1 / np.maximum(np.sqrt(np.vecdot(matrix, matrix, dtype=np.float32)), 1e-9)
+    return scales
+
+
+def _stacked(packed: Sequence[bytes | None], width: int | None) -> NDArray[np.int8]:
+    width = width_of(packed) if width is None else width
+    blank = bytes(width)
+    joined = b"".join([each if each and len(each) == width else blank for each in packed])
+    return np.frombuffer(joined, np.int8).reshape(len(packed), width)
