@@ -73,6 +73,7 @@ class Item:
     status: Status = Status.VISIBLE
     usefulness: float = START_USEFULNESS
     superseded_at: datetime | None = None  # since when it is history
+    expires_at: datetime | None = None  # when it disappears, with the message that it came from
     details: Mapping[str, Any] = field(default_factory=dict)  # provenance, quotation, traits and so on
 
 

@@ -1,5 +1,7 @@
 """The stated limits on input, all well above what real chats bring, and the usual ones of a context."""
 
+from datetime import datetime
+
 from memory_plugin.errors import InputError, LimitError
 
 MAX_TEXT = 1_000_000  # characters in a message or a query; Telegram allows 4,096, XMTP about a megabyte
@@ -27,3 +29,8 @@ def checked_id(value: str | int, what: str) -> str:
     if len(str(value)) > MAX_ID:
         raise LimitError(f"{what} is longer than {MAX_ID} characters")
     return str(value)
+
+
+def check_time(value: object, name: str) -> None:
+    if value is not None and not (isinstance(value, datetime) and 1 < value.year < 9999):
+        raise InputError(f"{name} must be a datetime between the years 2 and 9998")

@@ -206,11 +206,17 @@ class Memory:
         return await self.recall.rate(identity, rating, message_id=message_id, item_id=item_id)
 
     async def remember(
-        self, identity: PlatformIdentity, text: str, *, category: str | None = None, shareable: bool = False
+        self,
+        identity: PlatformIdentity,
+        text: str,
+        *,
+        category: str | None = None,
+        shareable: bool = False,
+        expires_at: datetime | None = None,
     ) -> Item:
         """Store a fact about this person in this chat. It needs no model."""
         return await self.learning.remember(
-            identity, checked_text(text), category=category, shareable=shareable
+            identity, text, category=category, shareable=shareable, expires_at=expires_at
         )
 
     async def set_sharing(self, identity: PlatformIdentity, shares: bool) -> None:

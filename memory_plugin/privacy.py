@@ -101,4 +101,6 @@ def owners_view(chats: Iterable[Chat], status: Status = Status.VISIBLE) -> list[
 
 def as_granted(item: Item, grant: Grant) -> Item:
     """Of a shared item only the text travels: no quotation and no sources."""
-    return replace(item, message_ids=(), thread_id=None, details={}) if grant.shareable else item
+    if not grant.shareable:
+        return item
+    return replace(item, message_ids=(), thread_id=None, expires_at=None, details={})

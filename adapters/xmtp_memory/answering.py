@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from xmtp import Group
@@ -77,7 +78,8 @@ class Answering:
             return
         if isinstance(turn.chat, Group):
             await self._roster.refresh(turn.chat)
-        await (await self._account.commands()).run(turn.incoming, self._platform(turn))
+        incoming = replace(turn.incoming, expires_at=await native.expiry(turn.chat, turn.stored))
+        await (await self._account.commands()).run(incoming, self._platform(turn))
 
     async def _give_notices(self, turn: Turn) -> None:
         if turn.receipt:

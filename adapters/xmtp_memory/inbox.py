@@ -58,7 +58,7 @@ class Inbox:
         for each in [stored] if unread is None else unread:
             turn = await self._turn(chat, each, answer_from, message if each.id == message.id else None)
             # Once the store fails, the rest stays unread for the next look, and is answered without memory.
-            if unread and not await self._account.side_work.finish("Recording", self._take_in(turn, each)):
+            if unread and not await self._account.side_work.finish("Recording", self._take_in(turn)):
                 unread = None
             await self._answer(turn)
 
@@ -81,7 +81,7 @@ class Inbox:
             async for stored in native.history(chat, bookmark.floor_ns):
                 if not bookmark.has_passed(stored):
                     turn = await self._turn(chat, stored, answer_from)
-                    await self._take_in(turn, stored)
+                    await self._take_in(turn)
                     looks_again |= await self._answer(turn)
             if looks_again:
                 await self._account.side_work.idle()
@@ -100,18 +100,20 @@ class Inbox:
         is_own = sender == self._account.inbox_id
         who = person_in(chat, sender)
         who = who if is_own else await self._account.names.named(who)
-        turn = Turn(self._account.inbox_id, chat, message, who, is_live=message.sent_at >= answer_from)
+        turn = Turn(
+            self._account.inbox_id, chat, stored, message, who, is_live=message.sent_at >= answer_from
+        )
         turn.is_command = bool(not is_own and who.chat and self._account.recognizer.claims(turn.incoming))
         return turn
 
-    async def _take_in(self, turn: Turn, stored: Stored) -> bool:
+    async def _take_in(self, turn: Turn) -> bool:
         try:
-            await self._recorder.take_in(turn, stored)
+            await self._recorder.take_in(turn)
         except StoreError:
             raise
         except Exception as error:  # it would fail again, and hold up the whole chat
             report_fault("Recording", error)
-        await self._bookmarks.add(turn.chat, stored)
+        await self._bookmarks.add(turn.chat, turn.stored)
         return True
 
     async def _answer(self, turn: Turn) -> bool:

@@ -21,7 +21,8 @@ class Recorder:
         self._account, self._roster, self._replies = account, roster, replies
         self._client = account.client
 
-    async def take_in(self, turn: Turn, stored: Stored) -> None:
+    async def take_in(self, turn: Turn) -> None:
+        stored = turn.stored
         if native.is_update(stored):
             await self._note_update(turn)
         elif target := deleted_by(self._client, stored, turn.message):
@@ -39,7 +40,7 @@ class Recorder:
                 platform = XmtpPlatform(turn.chat, turn.identity.user_id, self._roster)
                 await (await self._account.commands()).run_missed(turn.incoming, platform)
         elif turn.text:
-            await self._record(turn, stored)
+            await self._record(turn)
 
     async def erase_deleted(self, chat: Conversation, after_ns: int) -> None:
         """Carry out the deletions that have arrived, ahead of their turn."""
@@ -47,7 +48,7 @@ class Recorder:
             if target := deleted_by(self._client, stored, native.decode(self._client, stored)):
                 await self._erase(target)
 
-    async def _record(self, turn: Turn, stored: Stored) -> None:
+    async def _record(self, turn: Turn) -> None:
         if isinstance(turn.chat, Group):
             await self._roster.note_arrival(turn.chat)
         turn.receipt = await (await self._account.memory()).record(
@@ -56,7 +57,7 @@ class Recorder:
             message_id=turn.message_id,
             sent_at=turn.message.sent_at,
             reply_to=replied_to(turn.message),
-            expires_at=await native.expiry(turn.chat, stored),
+            expires_at=await native.expiry(turn.chat, turn.stored),
             spam_exempt=not turn.is_live or is_file(turn.message),
         )
 

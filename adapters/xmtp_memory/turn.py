@@ -11,14 +11,15 @@ from memory_plugin import MemoryContext, PlatformIdentity
 from memory_plugin.commands import Incoming
 from memory_plugin.items import Receipt
 from xmtp_memory.content import replied_to, text_of
-from xmtp_memory.native import Message
+from xmtp_memory.native import Message, Stored
 
 
 @dataclass
 class Turn:
     bot_id: str
     chat: Conversation
-    message: Message
+    stored: Stored
+    message: Message  # the same, decoded
     identity: PlatformIdentity
     is_live: bool  # False for what the bot catches up on, and does not answer
     is_command: bool = False

@@ -19,8 +19,10 @@ async def remember(request: Request) -> Reply:
     if not request.argument:
         raise Refused(request.say("Tell me what to remember: {memory} remember TEXT"))
     await _check_may_remember(request, request.argument)
-    item = await request.memory.remember(request.who, request.argument)
-    return Reply(request.say("Remembered as #{number}.", number=item.id))
+    item = await request.memory.remember(
+        request.who, request.argument, expires_at=await request.disappears_at()
+    )
+    return Reply(_with_its_fate(request, item, request.say("Remembered as #{number}.", number=item.id)))
 
 
 async def show(request: Request) -> Reply:
@@ -51,8 +53,16 @@ async def correct(request: Request) -> Reply:
     # In this order, or a correction close to the old text would be merged into it and go with it.
     await request.memory.erase.item(old.id)
     category = old.category if old.kind is Kind.FACT else None
-    new = await request.memory.remember(request.who, text, category=category, shareable=old.shareable)
-    return done(request, request.say("Corrected. It is now #{number}.", number=new.id))
+    new = await request.memory.remember(
+        request.who,
+        text,
+        category=category,
+        shareable=old.shareable,
+        expires_at=await request.disappears_at(),
+    )
+    return done(
+        request, _with_its_fate(request, new, request.say("Corrected. It is now #{number}.", number=new.id))
+    )
 
 
 async def confirm(request: Request) -> Reply:
@@ -89,6 +99,11 @@ async def own_item(request: Request, *, or_moderated: bool = False) -> Item:
 def done(request: Request, text: str) -> Reply:
     """Says nothing of the item, so it suits a group too."""
     return Reply(text, buttons=((request.button(request.say("My memory"), "me"),),))
+
+
+def _with_its_fate(request: Request, item: Item, text: str) -> str:
+    fate = request.say("It came from a disappearing message, and will disappear with it.")
+    return listing.paragraphs(text, fate if item.expires_at else None)
 
 
 async def _find(request: Request, *, or_moderated: bool = False) -> Listing:

@@ -4,6 +4,7 @@ An adapter describes what came in, and implements `Platform` for the way out. It
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 from typing import Protocol
 
@@ -42,6 +43,8 @@ class Incoming:
     """Sent in the name of a group or channel, which stands for no one person."""
     is_original: bool = True
     """False for a forward, an edit or an inline bot's output, whose commands do nothing."""
+    expires_at: datetime | None = None
+    """When it disappears, on a platform that times each message and not the chat."""
 
 
 @dataclass(frozen=True)

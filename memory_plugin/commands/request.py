@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from gettext import NullTranslations
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -13,6 +14,7 @@ from memory_plugin.items import Refusal
 from memory_plugin.memory import Memory
 from memory_plugin.privacy import Reader
 from memory_plugin.storage import chats, personal
+from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql.session import Transaction
 
 P = ParamSpec("P")
@@ -67,6 +69,12 @@ class Request:
     async def why_not_remembered(self) -> Refusal | None:
         chat, member = await self.read(personal.switches, self.memory.agent_id, self.who)
         return chats.refusal(self.memory.settings, chat, member)
+
+    async def disappears_at(self) -> datetime | None:
+        """When the platform deletes the message that made this request."""
+        chat, _ = await self.read(personal.switches, self.memory.agent_id, self.who)
+        timer = chat.auto_delete if chat else None
+        return self.incoming.expires_at or (moment(self.memory.store.clock() + timer) if timer else None)
 
     def say(self, message: str, /, **values: object) -> str:
         """The message in the person's language. `{memory}` and its like stand for the commands' names."""

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from memory_plugin.errors import InputError
 from memory_plugin.identity import PlatformIdentity
 from memory_plugin.items import Item
-from memory_plugin.limits import checked_id, checked_text
+from memory_plugin.limits import check_time, checked_id, checked_text
 
 
 @dataclass(slots=True, kw_only=True)
@@ -31,9 +30,7 @@ class Message:
         if self.reply_to is not None:
             self.reply_to = checked_id(self.reply_to, "reply_to")
         for name in ("sent_at", "edited_at", "expires_at"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, datetime) and 1 < value.year < 9999):
-                raise InputError(f"{name} must be a datetime between the years 2 and 9998")
+            check_time(getattr(self, name), name)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -83,10 +83,9 @@ def _trace(
     if not heritage.keys() >= {*source_ids, *earlier}:
         return None
     inherited = [heritage[source_id] for source_id in source_ids]
-    expiries = filter(None, [expires_at, deriving.first_expiry(inherited)])
     columns: dict[str, Any] = {
         "since": min([since, *(source.since for source in inherited if source.chat_id == chat.id)]),
-        "expires_at": min(expiries, default=None),
+        "expires_at": deriving.first_expiry(inherited, expires_at),
     }
     if reply.identity.is_group and any(each.chat_id != chat.id and each.subject for each in inherited):
         columns["status"] = int(Status.LENT)

@@ -1,6 +1,7 @@
 """What a person or the bot's code asks to have remembered. No model is involved."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from memory_plugin.errors import InputError, LimitError
 from memory_plugin.identity import PlatformIdentity
@@ -9,7 +10,7 @@ from memory_plugin.learning import notes
 from memory_plugin.learning.checks import circumstances
 from memory_plugin.learning.checks.sensitivity import sensitivity_of
 from memory_plugin.learning.replies import FACT_TYPES
-from memory_plugin.limits import checked_text
+from memory_plugin.limits import check_time, checked_text
 from memory_plugin.settings import Settings
 from memory_plugin.storage import chats
 from memory_plugin.storage.deriving import Draft
@@ -24,7 +25,10 @@ _REFUSED = {
 }
 
 
-def draft_of(identity: PlatformIdentity, text: str, category: str | None) -> Draft:
+def draft_of(
+    identity: PlatformIdentity, text: str, category: str | None, expires_at: datetime | None
+) -> Draft:
+    check_time(expires_at, "expires_at")
     if not (text := checked_text(text).strip()):
         raise InputError("there is no text to remember")
     if len(text) > MAX_REMEMBERED:
@@ -41,6 +45,7 @@ def draft_of(identity: PlatformIdentity, text: str, category: str | None) -> Dra
         name=identity.name or identity.username,
         subject=identity.person,
         category=category,
+        expires_at=expires_at,
         details={
             "provenance": "explicit",
             "confidence": 1.0,

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from memory_plugin.errors import EmbedderError
@@ -59,9 +60,15 @@ class Learner:
         await self._schedule.run_due()
 
     async def remember(
-        self, identity: PlatformIdentity, text: str, *, category: str | None = None, shareable: bool = False
+        self,
+        identity: PlatformIdentity,
+        text: str,
+        *,
+        category: str | None,
+        shareable: bool,
+        expires_at: datetime | None,
     ) -> Item:
-        draft = await asyncio.to_thread(by_hand.draft_of, identity, text, category)
+        draft = await asyncio.to_thread(by_hand.draft_of, identity, text, category, expires_at)
         if shareable and not identity.is_group:
             draft = replace(
                 draft, shareable=await sharing.may_share(self._store.embeddings, draft.text, identity.name)

@@ -71,6 +71,7 @@ class Draft:
     shareable: bool = False  # nominated, and passed by the local check
     status: Status = Status.VISIBLE
     superseded_at: datetime | None = None
+    expires_at: datetime | None = None  # at the latest; its evidence may expire sooner
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -98,7 +99,10 @@ def derive(tx: Transaction, home: Chat, draft: Draft) -> Item:
         "shareable": draft.shareable and draft.kind in MAY_TRAVEL and from_this_dm_alone,
         "confined": any(source.confined for source in everything),
         "since": min([seconds, *(source.since for source in everything)]),
-        "expires_at": first_expiry(heritage[item.id] for item in (*evidence, *repeated)),
+        "expires_at": first_expiry(
+            (heritage[item.id] for item in (*evidence, *repeated)),
+            draft.expires_at.timestamp() if draft.expires_at else None,
+        ),
     }
     content = Content(
         draft.text, name=draft.name, message_ids=_message_ids(evidence), details=dict(draft.details)
@@ -163,8 +167,8 @@ def heritage_of(tx: Transaction, item_ids: Iterable[int]) -> dict[int, Heritage]
     return {row[0]: Heritage(*row) for row in tx.rows(_HERITAGE, ids=listed(item_ids))}
 
 
-def first_expiry(heritage: Iterable[Heritage]) -> float | None:
-    return min((source.expires_at for source in heritage if source.expires_at is not None), default=None)
+def first_expiry(heritage: Iterable[Heritage], own: float | None = None) -> float | None:
+    return min(filter(None, [own, *(source.expires_at for source in heritage)]), default=None)
 
 
 def _unchanged(tx: Transaction, home: Chat, used: Sequence[Item]) -> dict[int, Heritage]:

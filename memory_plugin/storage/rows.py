@@ -80,6 +80,7 @@ def to_item(row: Row, home: str) -> Item:
         status=Status(row.status),
         usefulness=row.usefulness,
         superseded_at=None if row.superseded_at is None else moment(row.superseded_at),
+        expires_at=None if row.expires_at is None else moment(row.expires_at),
         details=body.get("details", {}),
     )
 

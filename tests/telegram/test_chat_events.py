@@ -1,6 +1,7 @@
 """Upgrades, timers, removals, joins and reactions."""
 
 import asyncio
+import re
 import time
 
 import pytest
@@ -68,6 +69,25 @@ async def test_a_timer_covers_only_what_is_sent_while_it_is_on(host):
     await host.ann.say("After", host.club)
 
     assert await texts_after(host, DAY + 60) == ["Before", "After"]
+
+
+async def test_a_timer_covers_what_a_command_stores_while_it_is_on(host):
+    async def facts_after(seconds):
+        await texts_after(host, seconds)
+        return (await host.ann.say("/memory me")).text
+
+    await host.ann.say("/memory remember I keep bees")
+    hobby = await host.ann.say("/memory remember I row")
+    host.clock.ahead = 5
+    timer = {"message_auto_delete_time": DAY}
+    await host.ann.send(message_auto_delete_timer_changed=timer, date=int(time.time()) + 5)
+    assert "disappear" in (await host.ann.say("/memory remember My door code is 5150")).text
+    assert "disappear" not in (await host.ann.say("/memory remember I keep bees")).text
+    number = re.search(r"#(\d+)", hobby.text)[1]
+    assert "disappear" in (await host.ann.say(f"/memory correct {number} I sail")).text
+
+    assert sorted(re.findall("bees|5150|sail", await facts_after(DAY - 60))) == ["5150", "bees", "sail"]
+    assert re.findall("bees|5150|sail", await facts_after(DAY + 60)) == ["bees"]
 
 
 @pytest.mark.parametrize("added_again", [False, True])

@@ -63,6 +63,21 @@ async def test_a_disappearing_message_goes_on_time_with_the_answer_to_it(network
         assert await bot.texts() == ["This one stays."]
 
 
+async def test_a_fact_from_a_disappearing_command_disappears_with_it(network, settings):
+    seconds_ahead = 0
+    bot = Bot(network, Memory(settings, clock=lambda: time.time() + seconds_ahead))
+    async with bot.running():
+        ann = await network.person("Ann")
+        assert "disappear" not in (await ann.say("/memory remember I keep bees")).text
+        await ann.set_timer(60)
+        assert "disappear" in (await ann.say("/memory remember My door code is 5150")).text
+        assert "5150" in (await ann.say("/memory me")).text
+
+        seconds_ahead = 61
+        left = (await ann.say("/memory me")).text
+        assert "bees" in left and "5150" not in left
+
+
 async def test_downtime_puts_off_neither_a_deletion_nor_an_expiry(bot):
     async with bot.running():
         ann = await bot.network.person("Ann")
