@@ -83,7 +83,7 @@ class Refusal(StrEnum):
     EMPTY = "empty"
     NO_CHAT = "no_chat"  # its audience is unknown
     REPEAT = "repeat"  # its id was seen before
-    ERASED = "erased"  # it was forgotten, or it repeats or answers something that was
+    ERASED = "erased"  # it was forgotten, or it repeats or answers what may not be kept
     EXPIRED = "expired"
     PAUSED = "paused"
     OPTED_OUT = "opted_out"

@@ -83,12 +83,14 @@ class Turn:
         if (message := self.message) is None:
             raise TypeError(f"{type(self.event).__name__} is no message")
         parent = replied_to(message)
+        quoted = author_of(parent) if parent and text_of(parent) else None
         return await memory.record(
             self.identity,
             "" if self.is_command else text_of(message),  # what is edited into a command loses its old words
             message_id=self.message_id,
             sent_at=message.date,
             reply_to=str(parent.message_id) if parent and parent.message_id else None,
+            quoted_user_id=str(quoted.id) if quoted and quoted.id != self.bot.id else None,
             edited_at=(edited_at(message) or message.date) if self.is_edit else None,
             secondhand=bool(message.via_bot or message.sender_chat),
             confined=bool(message.has_protected_content) or not self.is_everyday,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
+from memory_plugin.identity import person_key
 from memory_plugin.intake import replies, spam
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.intake.repeats import Said
@@ -40,7 +41,8 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     if not message.text.strip():
         return replace(standing, refusal=Refusal.EMPTY)
 
-    new = new_item(chat, message, key, tx.now, **({replies.QUOTES_ERASED: True} if erased else {}))
+    quotes_unkept = erased or (parent_key not in known and _quotes_the_unwilling(tx, settings, chat, message))
+    new = new_item(chat, message, key, tx.now, **({replies.QUOTES_UNKEPT: True} if quotes_unkept else {}))
     if is_expired(chat, new, tx.now):
         return replace(standing, refusal=Refusal.EXPIRED)
     new.columns["parent_id"] = known[parent_key].id if parent_key in known else None
@@ -79,6 +81,13 @@ def new_item(chat: Chat, message: Message, key: str | None, now: float, **detail
 def is_expired(chat: Chat, new: NewItem, now: float) -> bool:
     expires_at = new.columns["expires_at"]
     return bool(expires_at and expires_at <= now) or bool(chat.retention and new.at < now - chat.retention)
+
+
+def _quotes_the_unwilling(tx: Transaction, settings: Settings, chat: Chat, message: Message) -> bool:
+    if message.quoted_user_id is None:
+        return False
+    person = person_key(message.identity.platform, message.quoted_user_id)
+    return chats.refusal_for(tx, settings, chat, person) is not None
 
 
 def _content(message: Message, details: dict[str, Any]) -> Content:

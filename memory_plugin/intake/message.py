@@ -15,6 +15,7 @@ class Message:
     text: str
     message_id: str | None = None
     reply_to: str | None = None
+    quoted_user_id: str | None = None  # whose words it replies to, where the platform repeats them
     sent_at: datetime | None = None
     edited_at: datetime | None = None
     expires_at: datetime | None = None
@@ -25,10 +26,9 @@ class Message:
     def __post_init__(self) -> None:
         self.text = checked_text(self.text)
         self.confined = bool(self.confined)  # a None would fail the commit that other chats share
-        if self.message_id is not None:
-            self.message_id = checked_id(self.message_id, "message_id")
-        if self.reply_to is not None:
-            self.reply_to = checked_id(self.reply_to, "reply_to")
+        for name in ("message_id", "reply_to", "quoted_user_id"):
+            if (value := getattr(self, name)) is not None:
+                setattr(self, name, checked_id(value, name))
         for name in ("sent_at", "edited_at", "expires_at"):
             check_time(getattr(self, name), name)
 

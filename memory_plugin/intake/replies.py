@@ -13,8 +13,8 @@ from memory_plugin.storage.sql.schema import items, sources
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import NewItem
 
-# On a message that replies to an erased one. The platform quotes that again, so the answer may repeat it.
-QUOTES_ERASED = "quotes_erased"
+# On a message that replies to words which may not be kept. The platform quotes them, so the answer may repeat them.
+QUOTES_UNKEPT = "quotes_unkept"
 
 _ITEM = Prepared(SELECT_ITEMS.where(items.c.id == bindparam("id")))
 _MARK_USED = Prepared(
@@ -64,7 +64,7 @@ def _trace(
     expires_at: float | None,
 ) -> _Lineage | None:
     answered = [selected_item(row) for row in tx.rows(_ITEM, id=parent_id)] if parent_id else []
-    if any(QUOTES_ERASED in item.details for item in answered):
+    if any(QUOTES_UNKEPT in item.details for item in answered):
         return None
     quoted = [
         selected_item(row) for item in answered if item.parent_id for row in tx.rows(_ITEM, id=item.parent_id)

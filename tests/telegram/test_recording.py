@@ -7,7 +7,7 @@ from aiogram.filters import Command
 
 from aiogram_memory import off_the_record
 from memory_plugin import Kind
-from tests.telegram.harness import USER, identity, raw_message, stored
+from tests.telegram.harness import USER, Host, identity, raw_message, stored
 
 PHOTO = [{"file_id": "p", "file_unique_id": "p", "width": 1, "height": 1}]
 CHANNEL = {"id": -1009, "type": "channel", "title": "News"}
@@ -145,6 +145,23 @@ async def test_messages_without_an_id_do_not_collide(host):
     )
 
     assert await host.texts() == ["Alpha", "Bravo"]
+
+
+@pytest.mark.parametrize(("bobs_wish", "is_kept"), [("/memory off", False), ("/memory on", True)])
+async def test_an_answer_about_a_quotation_is_kept_only_if_its_author_would_be(host, bobs_wish, is_kept):
+    await host.bob.say("/memory off", host.club)
+    unstored = await host.bob.say("I earn ninety thousand", host.club)
+    await host.bob.say(bobs_wish, host.club)
+
+    assert "ninety" in await host.ask(host.ann, "Is that a lot?", host.club, reply_to=unstored.message)
+    assert await host.texts() == ["Is that a lot?", *["Hm."] * is_kept]
+
+
+async def test_under_opt_in_an_answer_to_a_reply_to_the_bot_is_kept(settings):
+    async with Host(settings, changes={"consent": "opt_in"}) as host:
+        (unstored, *_) = (await host.ann.say("/memory on", host.club)).replies
+        await host.ask(host.ann, "What does that mean?", host.club, reply_to=unstored)
+        assert await host.texts() == ["What does that mean?", "Hm."]
 
 
 async def test_a_streamed_reply_is_one_item_with_its_last_text(host):
