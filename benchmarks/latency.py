@@ -14,9 +14,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import psutil
-
-from benchmarks import data
+from benchmarks import data, footprint
 from benchmarks.stores import Builder
 from benchmarks.timing import milliseconds, percentile, print_table
 from memory_plugin import Memory, PlatformIdentity, Settings
@@ -99,7 +97,7 @@ async def measure_reads(crowded, alone, messages, queries):
 async def measure_footprint(memory, folder, queries, chat_count):
     for number in range(chat_count):
         await memory.context(data.identity(f"other-{number}"), queries[number % len(queries)])
-    stats, process = await memory.stats(), psutil.Process()
+    stats = await memory.stats()
     disk = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     cap = memory.settings.working_memory_mb
     return [
@@ -109,8 +107,8 @@ async def measure_footprint(memory, folder, queries, chat_count):
             f"working memory after reading every chat, MB (cap {cap})",
             memory.store.working_memory.bytes_held >> 20,
         ],
-        ["resident memory then, MB", process.memory_info().rss >> 20],
-        ["open files", process.num_fds()],
+        ["resident memory then, MB: the bot's, Chroma's", footprint.resident_megabytes()],
+        ["open files of both", sum(process.num_fds() for process in footprint.processes())],
     ]
 
 

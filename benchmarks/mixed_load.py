@@ -1,11 +1,12 @@
-"""Mixed load on a polling bot: 200 updates a second, 5% of them answered with a context.
+"""Mixed load on a polling bot: a steady rate of updates, 5% of them answered with a context.
 
-python -m benchmarks.mixed_load DATA_FOLDER [SECONDS]
+python -m benchmarks.mixed_load DATA_FOLDER [--seconds 900] [--rate 200]
 
 Telegram's side runs in a process of its own. An update's time runs from when it was due there until its
 handlers are done, so it includes polling, any queueing, and the reply's round trip.
 """
 
+import argparse
 import asyncio
 import itertools
 import logging
@@ -20,7 +21,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import psutil
 from aiogram import Bot, Dispatcher
 from aiogram.client.session.aiohttp import AiohttpSession
 from aiogram.client.telegram import TelegramAPIServer
@@ -29,11 +29,10 @@ from aiogram.types import Message, Update
 from aiogram_memory import setup_memory
 from aiogram_memory.testing import LoopbackBotAPI, Room
 from benchmarks.data import load_messages
+from benchmarks.footprint import CpuMeter, resident_megabytes
 from benchmarks.timing import print_table
 from memory_plugin import Memory, MemoryContext, Settings
-from memory_plugin.storage.semantic import chroma_process
 
-RATE = 200
 ANSWERED, EDITED, COMMANDS, IN_DMS = 0.05, 0.02, 0.001, 0.1
 GROUPS, PEOPLE = 200, 5000
 MENTION = "@memory_bot"
@@ -74,14 +73,14 @@ class Traffic:
         return self._world.rooms.setdefault(chat["id"], Room(chat, {bot["id"]: bot}))
 
 
-def play_telegram(data: Path, seconds: int, pipe: Connection) -> None:
+def play_telegram(data: Path, seconds: int, rate: int, pipe: Connection) -> None:
     async def play() -> None:
         async with LoopbackBotAPI() as api:
-            traffic = Traffic(api, [message.text for message in load_messages(data, RATE * seconds)])
+            traffic = Traffic(api, [message.text for message in load_messages(data, rate * seconds)])
             pipe.send((api.url, api.token))
             start = await asyncio.to_thread(pipe.recv)
-            for number in range(1, RATE * seconds + 1):
-                await asyncio.sleep(start + number / RATE - time.monotonic())
+            for number in range(1, rate * seconds + 1):
+                await asyncio.sleep(start + number / rate - time.monotonic())
                 await api.push(**traffic.next_update())
             await asyncio.to_thread(pipe.recv)
 
@@ -89,9 +88,9 @@ def play_telegram(data: Path, seconds: int, pipe: Connection) -> None:
 
 
 class Meter(logging.Handler):
-    def __init__(self) -> None:
+    def __init__(self, rate: int) -> None:
         super().__init__(logging.ERROR)
-        self.start = 0.0
+        self.rate, self.start = rate, 0.0
         self.handled = self.faults = 0
         self.times: defaultdict[str, list[float]] = defaultdict(list)
 
@@ -104,7 +103,7 @@ class Meter(logging.Handler):
             return await handler(update, data)
         finally:
             kind = "answered" if update.message and await is_for_the_bot(update.message) else "silent"
-            self.times[kind].append(time.monotonic() - self.start - update.update_id / RATE)
+            self.times[kind].append(time.monotonic() - self.start - update.update_id / self.rate)
             self.handled += 1
 
     async def watch_loop(self) -> None:
@@ -123,28 +122,6 @@ class Meter(logging.Handler):
         ]
 
 
-class Footprint:
-    """Of the bot's process and Chroma's."""
-
-    def __init__(self) -> None:
-        self._spent, self._taken_at = self._cpu_seconds(), time.monotonic()
-
-    def take(self) -> tuple[int, int, int]:
-        """The resident megabytes of each, and their share of one core since the last call."""
-        bot, *chroma = (process.memory_info().rss >> 20 for process in self._processes())
-        spent, now = self._cpu_seconds(), time.monotonic()
-        percent = round(100 * (spent - self._spent) / (now - self._taken_at))
-        self._spent, self._taken_at = spent, now
-        return bot, sum(chroma), percent
-
-    def _cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in self._processes())
-
-    def _processes(self) -> list[psutil.Process]:
-        bot = psutil.Process()
-        return [bot, *(child for child in bot.children() if chroma_process.__name__ in child.cmdline())]
-
-
 async def is_for_the_bot(message: Message) -> bool:
     return (message.text or "").startswith(MENTION)
 
@@ -154,11 +131,11 @@ async def reply(message: Message, memory_context: MemoryContext) -> None:
     await message.reply(f"I recall {recalled}")
 
 
-async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
+async def measure(memory: Memory, seconds: int, rate: int, pipe: Connection) -> None:
     url, token = await asyncio.to_thread(pipe.recv)
     bot = Bot(token, session=AiohttpSession(api=TelegramAPIServer.from_base(url)))
     # With or without memory, aiogram's default FSM keeps a record for each person in each chat, for ever.
-    dispatcher, meter, rows = Dispatcher(disable_fsm=True), Meter(), []
+    dispatcher, meter, rows = Dispatcher(disable_fsm=True), Meter(rate), []
     logging.getLogger().addHandler(meter)
     dispatcher.update.outer_middleware(meter.time_update)
     dispatcher.message.register(reply, is_for_the_bot)
@@ -168,14 +145,17 @@ async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
     watching = asyncio.create_task(meter.watch_loop())
     meter.start = time.monotonic()
     pipe.send(meter.start)
-    footprint = Footprint()
+    cpu = CpuMeter()
     for row in range(1, ROWS + 1):
         await asyncio.sleep(meter.start + seconds * row / ROWS - time.monotonic())
         times, stats = meter.take(), await memory.stats()
-        backlogs, usage = (memory._runtime.recorder.waiting, stats.unembedded), footprint.take()
+        backlogs, usage = (
+            (memory._runtime.recorder.waiting, stats.unembedded),
+            (*resident_megabytes(), cpu.take()),
+        )
         rows.append((round(seconds * row / ROWS), meter.handled, *backlogs, *usage, *times))
         print(*rows[-1], sep="\t", file=sys.stderr)
-    while meter.handled < RATE * seconds and not polling.done():
+    while meter.handled < rate * seconds and not polling.done():
         await asyncio.sleep(0.1)
     await memory.flush()
     late, stats = time.monotonic() - meter.start - seconds, await memory.stats()
@@ -188,18 +168,24 @@ async def measure(memory: Memory, seconds: int, pipe: Connection) -> None:
     print(f"all indexed {late:.1f} s after the last update")
 
 
-def main(data: Path, seconds: int) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seconds", type=int, default=900)
+    parser.add_argument("--rate", type=int, default=200, help="updates a second")
+    options = parser.parse_args()
+    pace = options.seconds, options.rate
     ours, theirs = multiprocessing.Pipe()
     telegram = multiprocessing.Process(
-        target=play_telegram, args=(data / "ubuntu-irc", seconds, theirs), daemon=True
+        target=play_telegram, args=(options.data / "ubuntu-irc", *pace, theirs), daemon=True
     )
     telegram.start()
     theirs.close()
     with TemporaryDirectory() as folder:
-        asyncio.run(measure(Memory(Settings(data_dir=Path(folder), llm_model=None)), seconds, ours))
+        asyncio.run(measure(Memory(Settings(data_dir=Path(folder), llm_model=None)), *pace, ours))
     ours.send("done")
     telegram.join()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 900)
+    main()
