@@ -23,6 +23,7 @@ from memory_plugin.intake.message import Message
 from memory_plugin.storage import chats, writing
 
 LARGE, SMALL, TINY = 100_000, 500, 20
+BACKLOG = 60_000  # enough to outlast the reads on a fast machine
 DM = PlatformIdentity.in_dm("telegram", "1", "Reader")
 SEATS = {
     "20-message DM": DM,
@@ -86,7 +87,7 @@ async def measure_reads(crowded, alone, messages, queries):
     rows = rows_of("warm", await time_reads(both, queries))
     rows += rows_of("cold", await time_reads(readers, queries[:100], cold=True))
     rows += rows_of("idle, a read every 20 ms", await time_reads(readers, queries[:200], pause=0.02))
-    await add_backlog(crowded, messages[:20_000])
+    await add_backlog(crowded, messages[:BACKLOG])
     await asyncio.sleep(2)
     rows += rows_of("indexing, a read every 20 ms", await time_reads(readers, queries[:200], pause=0.02))
     assert (await crowded.stats()).unembedded, "the backlog ran out before the reads did"
@@ -152,8 +153,8 @@ async def run(options, root):
         Memory(Settings(data_dir=root / "alone")) as alone,
     ):
         await crowded.flush()
-        await measure_reads(crowded, alone, messages, queries)
         rows += await measure_footprint(crowded, root / "crowded", queries, options.chats)
+        await measure_reads(crowded, alone, messages, queries)
         rows += await measure_erasure(crowded, messages, queries)
     print()
     print_table(["the crowded store", ""], rows)

@@ -43,14 +43,17 @@ async def measure(write_all, read, messages, queries):
 
 
 async def ours(folder, *work):
+    from benchmarks.footprint import resident_megabytes
     from memory_plugin import Memory, Settings
 
     async with Memory(Settings(data_dir=folder)) as memory:
-        return await measure(
+        *speeds, peak = await measure(
             lambda messages: data.record(memory, messages),
             lambda chat, query: memory.context(data.identity(chat), query),
             *work,
         )
+        _, chromas = resident_megabytes()
+    return [*speeds, peak + chromas]
 
 
 async def our_embedder(folder, *work):
