@@ -135,6 +135,21 @@ async def test_a_message_that_chromas_graph_misses_is_found_by_meaning_all_the_s
     assert "flowerpot" in (await found(outgrown, bob, "how can I unlock the door?"))[0]
 
 
+async def test_a_sketch_that_is_in_ram_is_heard_however_sure_chroma_is(outgrown, monkeypatch):
+    cosine = 0.1
+
+    async def wrong(chat_id, vector, count):
+        return [(cosine, 0)]
+
+    await outgrown.flush()
+    monkeypatch.setattr(outgrown.store.archive, "nearest", wrong)
+    await found(outgrown, bob, "any news?")
+    cosine = 0.9
+    assert PET in await found(outgrown, bob, "who owns a dog?")
+    outgrown.store.working_memory.clear()
+    assert PET not in await found(outgrown, bob, "who owns a dog?")
+
+
 async def test_a_context_that_is_kept_does_not_keep_its_pool(memory, monkeypatch):
     gather, pools = memory.store.library.gather, weakref.WeakSet()
 

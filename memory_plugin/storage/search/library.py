@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from memory_plugin.privacy import Grant, Reader
 from memory_plugin.storage import reading
@@ -21,6 +22,7 @@ QUERY_CHARACTERS = 2000  # of a longer query, the start is searched for
 _CONVINCING = 0.5  # a cosine; when Chroma finds nothing this near, it may have missed the best
 
 Periods = Sequence[tuple[float, float]]
+_Nearest = list[tuple[float, int]]  # cosines and ids
 
 
 @dataclass
@@ -32,10 +34,9 @@ class _Found:
     version: int
     # The rest is for a grant that has outgrown its shelf.
     beyond: int = 0
-    lists: list[list[int]] = field(default_factory=list)  # of candidates, each with its best first
+    rows: list[Any] = field(default_factory=list)  # the candidates that need no vector
     holders: dict[int, float] = field(default_factory=dict)
     awaits_chroma: bool = False
-    by_chroma: list[tuple[float, int]] | None = None
     picked: Shelf | None = None
 
 
@@ -53,25 +54,22 @@ class Library:
         query = query[:QUERY_CHARACTERS]
         embedding = asyncio.create_task(self._indexer.query_vector(query))
         try:
-            audience, found, now = await self._db.read(self._without_vector, reader, query, periods)
+            audience, found, now = await self._db.read(self._without_vector, reader, query, people, periods)
             vector = await embedding
         finally:
             embedding.cancel()
 
         holders: dict[int, float] = {}
-        if outgrown := [each for each in found if each.beyond]:
-            for each in outgrown:
-                if vector is not None and _is_whole_chat(each.grant):
-                    each.by_chroma = await self._archive.nearest(
-                        each.grant.chats[0], vector, long_term.BY_MEANING
-                    )
+        for each in found:
+            if each.beyond:
+                by_meaning = [] if vector is None else await self._by_meaning(each, vector)
+                each.picked = await self._db.read(_picked, each, by_meaning)
                 holders = {term: holders.get(term, 0) + count for term, count in each.holders.items()}
-            await self._db.read(self._from_long_term, outgrown, vector, people)
         parts = [(each.grant, shelf) for each in found for shelf in (each.picked, each.shelf) if shelf]
         return Pool(audience, parts, vector, now, sum(each.beyond for each in found), holders)
 
     def _without_vector(
-        self, tx: Transaction, reader: Reader, query: str, periods: Periods
+        self, tx: Transaction, reader: Reader, query: str, people: Sequence[str], periods: Periods
     ) -> tuple[Audience, list[_Found], float]:
         """All that can be done while the query is being embedded."""
         audience, found = reading.audience(tx, reader), []
@@ -83,24 +81,39 @@ class Library:
                 total = chats[0].length if _is_whole_chat(grant) else 2 * WORKING_SIZE
                 terms, each.beyond = words.terms(query), max(total - WORKING_SIZE, 1)
                 best, each.holders = long_term.by_words(tx, grant, shelf, terms, total)
-                each.lists = [best, long_term.by_period(tx, grant, shelf, terms, periods) if periods else []]
+                lists = [best, long_term.by_period(tx, grant, shelf, terms, periods) if periods else []]
+                each.rows = long_term.around(tx, grant, lists) + long_term.backdrop(tx, grant, people)
                 each.awaits_chroma = long_term.awaits_chroma(tx, grant, shelf)
         return audience, found, tx.now
 
-    def _from_long_term(
-        self, tx: Transaction, outgrown: list[_Found], vector: Vector | None, people: Sequence[str]
-    ) -> None:
-        for each in outgrown:
-            lists = [*each.lists, [] if vector is None else self._by_meaning(tx, each, vector)]
-            each.picked = long_term.picked(tx, each.grant, each.shelf, lists, people)
-
-    def _by_meaning(self, tx: Transaction, found: _Found, vector: Vector) -> list[int]:
-        nearest = set(found.by_chroma or ())
-        if max(nearest, default=(0, 0))[0] < _CONVINCING or found.awaits_chroma:
-            sketch = self._working.sketch(tx, found.grant, found.version, len(vector))
-            nearest.update(sketch.nearest(tx, found.grant, vector))
-        in_order = dict.fromkeys(item_id for _, item_id in sorted(nearest, reverse=True))
+    async def _by_meaning(self, found: _Found, vector: Vector) -> list[int]:
+        """A sketch in RAM is scanned while Chroma searches. Another is loaded only if Chroma is in doubt."""
+        if found.awaits_chroma or self._working.has_sketch(found.grant):
+            nearest, sketched = await asyncio.gather(
+                self._in_chroma(found, vector), self._in_sketch(found, vector)
+            )
+        else:
+            nearest = await self._in_chroma(found, vector)
+            is_convincing = any(cosine >= _CONVINCING for cosine, _ in nearest)
+            sketched = [] if is_convincing else await self._in_sketch(found, vector)
+        in_order = dict.fromkeys(item_id for _, item_id in sorted(nearest + sketched, reverse=True))
         return list(in_order)[: long_term.BY_MEANING]
+
+    async def _in_chroma(self, found: _Found, vector: Vector) -> _Nearest:
+        if not _is_whole_chat(found.grant):
+            return []
+        return await self._archive.nearest(found.grant.chats[0], vector, long_term.BY_MEANING) or []
+
+    async def _in_sketch(self, found: _Found, vector: Vector) -> _Nearest:
+        def scan(tx: Transaction) -> _Nearest:
+            sketch = self._working.sketch(tx, found.grant, found.version, len(vector))
+            return sketch.nearest(tx, found.grant, vector)
+
+        return await self._db.read(scan)
+
+
+def _picked(tx: Transaction, found: _Found, by_meaning: list[int]) -> Shelf:
+    return long_term.picked(found.shelf, found.rows + long_term.around(tx, found.grant, [by_meaning]))
 
 
 def _is_whole_chat(grant: Grant) -> bool:

@@ -84,10 +84,10 @@ def awaits_chroma(tx: Transaction, grant: Grant, shelf: Shelf) -> bool:
     return bool(tx.rows(_UNARCHIVED, chat=grant.chats[0], oldest=float(shelf.number("at")[0])))
 
 
-def picked(
-    tx: Transaction, grant: Grant, shelf: Shelf, lists: Iterable[list[int]], people: Sequence[str]
-) -> Shelf:
-    """The listed items that the grant allows, what is next to or linked with them, and what is known of `people`."""
+def around(tx: Transaction, grant: Grant, lists: Sequence[list[int]]) -> list[Any]:
+    """The listed items that the grant allows, and what is next to or linked with the first of each list."""
+    if not any(lists):
+        return []
     shape, values = Shape.of(grant), reading.values(tx, grant)
     ids = [each for best in lists for each in best]
     leading = {each for best in lists for each in best[:_WITH_NEIGHBOURS]}
@@ -98,15 +98,24 @@ def picked(
             _by_positions(shape), positions=listed(positions - {row[2] for row in rows}), **values
         )
     leaders = [Row._make(row[: len(Row._fields)]) for row in rows if row[0] in leading]
-    rows += tx.rows(
+    return rows + tx.rows(
         _linked(shape),
         parents=listed(row.parent_id for row in leaders if row.parent_id),
         messages=listed(row.id for row in leaders if row.key),
         memories=listed(row.id for row in leaders if not row.key),
         **values,
     )
-    if people:
-        rows += tx.rows(_backdrop(shape), people=listed(people), **values)
+
+
+def backdrop(tx: Transaction, grant: Grant, people: Sequence[str]) -> list[Any]:
+    """What is known of `people` and of the chat."""
+    if not people:
+        return []
+    return tx.rows(_backdrop(Shape.of(grant)), people=listed(people), **reading.values(tx, grant))
+
+
+def picked(shelf: Shelf, rows: Iterable[Any]) -> Shelf:
+    """Those of the rows that are not on the shelf, each once."""
     by_id: dict[int, Any] = {row[0]: row for row in rows}
     for on_shelf in by_id.keys() & {row[0] for row in shelf.rows}:
         del by_id[on_shelf]

@@ -73,6 +73,11 @@ class WorkingMemory:
             self._hold(grant, held._replace(sketch=sketch, sketch_version=version))
         return sketch
 
+    def has_sketch(self, grant: Grant) -> bool:
+        with self._lock:
+            held = self._held.get(grant)
+        return held is not None and held.sketch is not None
+
     def drop_outdated(self, tx: Transaction) -> None:
         """Let go of every shelf that has lost an item, so that erased text does not wait in RAM for a read."""
         with self._lock:
