@@ -135,19 +135,33 @@ async def test_a_message_that_chromas_graph_misses_is_found_by_meaning_all_the_s
     assert "flowerpot" in (await found(outgrown, bob, "how can I unlock the door?"))[0]
 
 
-async def test_a_sketch_that_is_in_ram_is_heard_however_sure_chroma_is(outgrown, monkeypatch):
-    cosine = 0.1
+async def test_chroma_answers_until_a_sketch_is_made(outgrown, monkeypatch):
+    nearest, asked = outgrown.store.archive.nearest, []
 
-    async def wrong(chat_id, vector, count):
-        return [(cosine, 0)]
+    async def watched(*arguments):
+        asked.append(await nearest(*arguments))
+        return asked[-1]
 
     await outgrown.flush()
-    monkeypatch.setattr(outgrown.store.archive, "nearest", wrong)
-    await found(outgrown, bob, "any news?")
-    cosine = 0.9
+    monkeypatch.setattr(outgrown.store.archive, "nearest", watched)
+    await found(outgrown, bob, "Bob: coffee 4")
+    await found(outgrown, bob, "quantum chromodynamics")  # nothing is near, so Chroma may have missed it
+    assert len(asked) == 2 and all(asked)
     assert PET in await found(outgrown, bob, "who owns a dog?")
-    outgrown.store.working_memory.clear()
-    assert PET not in await found(outgrown, bob, "who owns a dog?")
+    assert len(asked) == 2
+
+
+async def test_a_sketch_looks_past_what_another_process_has_erased(settings):
+    carl = PlatformIdentity.in_group("telegram", "3", bob.chat_id, "Carl")
+    async with Memory(settings, background=False) as memory, Memory(settings, background=False) as other:
+        await memory.record(ann, PET, sent_at=ago(days=30))
+        for number in range(200):
+            await memory.record(carl, f"Who owns a dog? {number}", sent_at=ago(days=20), spam_exempt=True)
+        await fill(memory, bob, WORKING_SIZE + 50)
+        await memory.store.indexer.catch_up()
+        await found(memory, bob, "who owns a dog?")
+        await other.forget(carl)
+        assert PET in await found(memory, bob, "who owns a dog?")
 
 
 async def test_a_context_that_is_kept_does_not_keep_its_pool(memory, monkeypatch):

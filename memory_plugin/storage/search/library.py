@@ -36,7 +36,7 @@ class _Found:
     beyond: int = 0
     rows: list[Any] = field(default_factory=list)  # the candidates that need no vector
     holders: dict[int, float] = field(default_factory=dict)
-    awaits_chroma: bool = False
+    asks_chroma: bool = False
     picked: Shelf | None = None
 
 
@@ -62,8 +62,8 @@ class Library:
         holders: dict[int, float] = {}
         for each in found:
             if each.beyond:
-                by_meaning = [] if vector is None else await self._by_meaning(each, vector)
-                each.picked = await self._db.read(_picked, each, by_meaning)
+                by_chroma = await self._ask_chroma(each, vector)
+                each.picked = await self._db.read(self._pick, each, vector, by_chroma)
                 holders = {term: holders.get(term, 0) + count for term, count in each.holders.items()}
         parts = [(each.grant, shelf) for each in found for shelf in (each.picked, each.shelf) if shelf]
         return Pool(audience, parts, vector, now, sum(each.beyond for each in found), holders)
@@ -83,37 +83,29 @@ class Library:
                 best, each.holders = long_term.by_words(tx, grant, shelf, terms, total)
                 lists = [best, long_term.by_period(tx, grant, shelf, terms, periods) if periods else []]
                 each.rows = long_term.around(tx, grant, lists) + long_term.backdrop(tx, grant, people)
-                each.awaits_chroma = long_term.awaits_chroma(tx, grant, shelf)
+                each.asks_chroma = self._suits_chroma(tx, grant, shelf)
         return audience, found, tx.now
 
-    async def _by_meaning(self, found: _Found, vector: Vector) -> list[int]:
-        """A sketch in RAM is scanned while Chroma searches. Another is loaded only if Chroma is in doubt."""
-        if found.awaits_chroma or self._working.has_sketch(found.grant):
-            nearest, sketched = await asyncio.gather(
-                self._in_chroma(found, vector), self._in_sketch(found, vector)
-            )
-        else:
-            nearest = await self._in_chroma(found, vector)
-            is_convincing = any(cosine >= _CONVINCING for cosine, _ in nearest)
-            sketched = [] if is_convincing else await self._in_sketch(found, vector)
-        in_order = dict.fromkeys(item_id for _, item_id in sorted(nearest + sketched, reverse=True))
-        return list(in_order)[: long_term.BY_MEANING]
+    def _suits_chroma(self, tx: Transaction, grant: Grant, shelf: Shelf) -> bool:
+        """Chroma spares a read the making of a sketch. One that is made already is quicker, and misses less."""
+        return (
+            _is_whole_chat(grant)
+            and not self._working.has_sketch(grant)
+            and not long_term.awaits_chroma(tx, grant, shelf)
+        )
 
-    async def _in_chroma(self, found: _Found, vector: Vector) -> _Nearest:
-        if not _is_whole_chat(found.grant):
+    async def _ask_chroma(self, found: _Found, vector: Vector | None) -> _Nearest:
+        if vector is None or not found.asks_chroma:
             return []
         return await self._archive.nearest(found.grant.chats[0], vector, long_term.BY_MEANING) or []
 
-    async def _in_sketch(self, found: _Found, vector: Vector) -> _Nearest:
-        def scan(tx: Transaction) -> _Nearest:
+    def _pick(self, tx: Transaction, found: _Found, vector: Vector | None, nearest: _Nearest) -> Shelf:
+        if vector is not None and all(cosine < _CONVINCING for cosine, _ in nearest):
             sketch = self._working.sketch(tx, found.grant, found.version, len(vector))
-            return sketch.nearest(tx, found.grant, vector)
-
-        return await self._db.read(scan)
-
-
-def _picked(tx: Transaction, found: _Found, by_meaning: list[int]) -> Shelf:
-    return long_term.picked(found.shelf, found.rows + long_term.around(tx, found.grant, [by_meaning]))
+            nearest = nearest + sketch.nearest(tx, found.grant, vector)
+        in_order = list(dict.fromkeys(item_id for _, item_id in sorted(nearest, reverse=True)))
+        by_meaning = long_term.around(tx, found.grant, [in_order[: long_term.BY_MEANING]])
+        return long_term.picked(found.shelf, found.rows + by_meaning)
 
 
 def _is_whole_chat(grant: Grant) -> bool:

@@ -1,12 +1,12 @@
 """A bit for each dimension of all a grant's vectors: small enough for RAM, and searched without a graph.
 
-Chroma's graph has no path to a message on a subject of its own, and cannot filter quickly. The sketch
-answers then, and while Chroma is away.
+Chroma's graph has no path to a message on a subject of its own, and cannot filter quickly. A sketch is
+made then, or while Chroma is away, and answers for as long as it stays in RAM.
 """
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,8 @@ from memory_plugin.storage.sql.schema import contents, items
 from memory_plugin.storage.sql.session import Transaction
 
 _PAGE = 4000
-_SHORTLIST = 120  # by their bits; their whole vectors then decide
+_LONGLIST = 1000  # by their bits against the query's bits
+_SHORTLIST = 80  # by their bits against its whole vector; their own whole vectors then decide
 _VECTORS = select(items.c.id, contents.c.data).join_from(items, contents, contents.c.id == items.c.vector_id)
 
 
@@ -48,21 +49,29 @@ class Sketch:
 
     def nearest(self, tx: Transaction, grant: Grant, vector: Vector) -> list[tuple[float, int]]:
         """Cosines and ids, in no order."""
-        differing = np.bitwise_count(self.bits ^ _bits(vector[None] - self.centre)).sum(
-            axis=0, dtype=np.int32
-        )
-        places = (
-            differing.argpartition(_SHORTLIST)[:_SHORTLIST] if len(differing) > _SHORTLIST else slice(None)
-        )
-        rows = tx.rows(
-            _by_ids(Shape.of(grant)), ids=listed(self.ids[places].tolist()), **reading.values(tx, grant)
-        )
+        likeliest, values = self._likeliest(vector), reading.values(tx, grant)
+        rows: list[Any] = []
+        for start in range(0, len(likeliest), _SHORTLIST):
+            shortlist = listed(likeliest[start : start + _SHORTLIST])
+            rows += tx.rows(_by_ids(Shape.of(grant)), ids=shortlist, **values)
+            if len(rows) > _SHORTLIST // 2:
+                break
         cosines = vectors.Packed.of([packed for _, packed in rows], len(vector)).cosines(vector)
         return list(zip(cosines.tolist(), (item_id for item_id, _ in rows), strict=True))
 
     @property
     def weight(self) -> int:
         return self.ids.nbytes + self.bits.nbytes + self.centre.nbytes
+
+    def _likeliest(self, vector: Vector) -> list[int]:
+        differing = np.bitwise_count(self.bits ^ _bits(vector[None] - self.centre)).sum(
+            axis=0, dtype=np.int32
+        )
+        places = differing.argpartition(_LONGLIST)[:_LONGLIST] if len(differing) > _LONGLIST else slice(None)
+        packed = np.ascontiguousarray(self.bits[:, places].T).view(np.uint8)
+        agreement = np.vecdot(np.unpackbits(packed, axis=1, count=len(vector)), vector)
+        ids: list[int] = self.ids[places][np.argsort(-agreement)].tolist()
+        return ids
 
     def _extended(self, tx: Transaction, grant: Grant, query: Prepared, **values: int) -> Self:
         ids, bits, centre = [self.ids], [self.bits], self.centre
