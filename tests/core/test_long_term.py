@@ -84,17 +84,21 @@ async def test_working_memory_follows_every_change_as_a_fresh_load_would(outgrow
         meanings = np.array([pool.vector(row) for row in range(len(pool))])
         return [each.tolist() for each in (pool.ids, pool.terms, pool.sizes, pool.authors, meanings)]
 
-    await memory.flush()
-    for step, sent_at in enumerate([None, ago(seconds=0.5), ago(seconds=300), ago(days=40), None]):
-        await columns()
-        await memory.record(
-            ann, f"word{step} and more", message_id=f"m{step}", sent_at=sent_at, spam_exempt=True
-        )
-        await columns()
-        await memory.flush()
+    async def check():
         followed = await columns()
         memory.store.working_memory.clear()
         assert followed == await columns()
+
+    await memory.flush()
+    for step, sent_at in enumerate([None, ago(seconds=0.5), ago(seconds=300), ago(days=40), None]):
+        await columns()
+        async with memory.store.indexer._busy:  # or its vector could come between the two reads
+            await memory.record(
+                ann, f"word{step} and more", message_id=f"m{step}", sent_at=sent_at, spam_exempt=True
+            )
+            await check()
+        await memory.flush()
+        await check()
 
 
 async def test_working_memory_follows_a_change_to_vectors_of_another_width(settings):
