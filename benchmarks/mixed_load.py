@@ -149,10 +149,8 @@ async def measure(memory: Memory, seconds: int, rate: int, pipe: Connection) -> 
     for row in range(1, ROWS + 1):
         await asyncio.sleep(meter.start + seconds * row / ROWS - time.monotonic())
         times, stats = meter.take(), await memory.stats()
-        backlogs, usage = (
-            (memory._runtime.recorder.waiting, stats.unembedded),
-            (*resident_megabytes(), cpu.take()),
-        )
+        backlogs = memory._runtime.recorder.waiting, stats.unembedded
+        usage = *resident_megabytes(), cpu.take()
         rows.append((round(seconds * row / ROWS), meter.handled, *backlogs, *usage, *times))
         print(*rows[-1], sep="\t", file=sys.stderr)
     while meter.handled < rate * seconds and not polling.done():

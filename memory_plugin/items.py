@@ -122,3 +122,8 @@ class Chat(NamedTuple):
     title: str | None
     retention: float | None  # seconds for which its admins let things be kept
     auto_delete: float | None  # the platform's own timer, in seconds
+
+    def expiry(self, sent_at: float, own: datetime | None) -> float | None:
+        """When a message disappears here: at its own time or by the chat's timer, whichever is first."""
+        by_timer = self.auto_delete and sent_at + self.auto_delete
+        return min(filter(None, [own.timestamp() if own else None, by_timer]), default=None)

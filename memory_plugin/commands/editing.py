@@ -50,15 +50,12 @@ async def correct(request: Request) -> Reply:
     if old.shareable and request.who.is_group:
         raise Refused(request.say("That one comes from our private chat. Correct it there."))
     await _check_may_remember(request, text)
+    expires_at = await request.disappears_at()
     # In this order, or a correction close to the old text would be merged into it and go with it.
     await request.memory.erase.item(old.id)
     category = old.category if old.kind is Kind.FACT else None
     new = await request.memory.remember(
-        request.who,
-        text,
-        category=category,
-        shareable=old.shareable,
-        expires_at=await request.disappears_at(),
+        request.who, text, category=category, shareable=old.shareable, expires_at=expires_at
     )
     return done(
         request, _with_its_fate(request, new, request.say("Corrected. It is now #{number}.", number=new.id))

@@ -73,8 +73,10 @@ class Request:
     async def disappears_at(self) -> datetime | None:
         """When the platform deletes the message that made this request."""
         chat, _ = await self.read(personal.switches, self.memory.agent_id, self.who)
-        timer = chat.auto_delete if chat else None
-        return self.incoming.expires_at or (moment(self.memory.store.clock() + timer) if timer else None)
+        if chat is None:
+            return self.incoming.expires_at
+        expiry = chat.expiry(self.memory.store.clock(), self.incoming.expires_at)
+        return moment(expiry) if expiry else None
 
     def say(self, message: str, /, **values: object) -> str:
         """The message in the person's language. `{memory}` and its like stand for the commands' names."""

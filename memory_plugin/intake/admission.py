@@ -60,10 +60,6 @@ def new_item(chat: Chat, message: Message, key: str | None, now: float, **detail
     """The row for a message. One without an id gets a key of its own."""
     person, is_reply = message.identity.person, isinstance(message, BotReply)
     at = message.sent_at.timestamp() if message.sent_at else now
-    expiries = (
-        message.expires_at and message.expires_at.timestamp(),
-        chat.auto_delete and at + chat.auto_delete,
-    )
     columns = {
         "key": key or uuid4().hex,
         "author": BOT if is_reply else person,
@@ -72,7 +68,7 @@ def new_item(chat: Chat, message: Message, key: str | None, now: float, **detail
         "confined": message.confined,
         "thread_id": message.identity.thread_id,
         "edited_at": message.edited_at and message.edited_at.timestamp(),
-        "expires_at": min(filter(None, expiries), default=None),
+        "expires_at": chat.expiry(at, message.expires_at),
         "learning": int(Learning.DONE if is_reply else Learning.PENDING),
     }
     return NewItem(_content(message, details), Kind.REPLY if is_reply else Kind.MESSAGE, at, columns)
