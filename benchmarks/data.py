@@ -97,7 +97,7 @@ def number_of(name: str) -> int:
     return crc32(name.encode()) + 1
 
 
-def identity(chat: str, author: str | None = None) -> "PlatformIdentity":
+def identity(chat: str, author: str | None = None) -> PlatformIdentity:
     """An author as a member of a Telegram group; with no author, a member who has said nothing."""
     from memory_plugin import PlatformIdentity
 
@@ -107,7 +107,7 @@ def identity(chat: str, author: str | None = None) -> "PlatformIdentity":
     )
 
 
-async def record(memory: "Memory", messages: list[Message]) -> None:
+async def record(memory: Memory, messages: list[Message]) -> None:
     """Record the messages in turn, and wait until they are indexed."""
     for message in messages:
         await memory.record(

@@ -52,7 +52,7 @@ class Case:
             self.question, (hit.message_ids for hit, _ in zip(hits, range(10), strict=False))
         )
 
-    def with_vector(self, vector: np.ndarray | None) -> "Case":
+    def with_vector(self, vector: np.ndarray | None) -> Case:
         pool, old = copy.copy(self.signals.pool), self.signals
         pool.query_vector = vector
         return replace(self, signals=Signals(pool, old.line, old.query, old.unrelated))

@@ -38,6 +38,8 @@ async def run(folder, texts, kills, rng):
             if delay:
                 await bot.until_doing("recording", patience=30)
                 await asyncio.sleep(delay)
+            if work == "erasing":  # so that there is always a finished erasure to audit
+                await _until_one_is_erased(ledger)
             await bot.until_doing(work, patience=3)
             await asyncio.sleep(rng.expovariate(1 / 0.04))
             met.update(bot.kill())
@@ -46,6 +48,12 @@ async def run(folder, texts, kills, rng):
                 faults.update(await audit.after_recovery(settings, ledger, ahead=(life + 0.5) * _LIFETIME))
                 print(f"{life} kills, faults: {dict(+faults)}", file=sys.stderr)
     return faults, met, ledger.read()
+
+
+async def _until_one_is_erased(ledger):
+    async with asyncio.timeout(120):
+        while not ledger.read()["erased"]:
+            await asyncio.sleep(0.05)
 
 
 async def _outgrow_working_memory(settings, ledger, texts):

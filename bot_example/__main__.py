@@ -33,7 +33,7 @@ async def run_on_telegram(token: str, settings: Settings) -> None:
     print(describe_model(settings))
     try:
         await build_dispatcher(memory).start_polling(Bot(token.strip()))
-    except (TokenValidationError, TelegramUnauthorizedError):
+    except TokenValidationError, TelegramUnauthorizedError:
         raise MemoryPluginError(
             "BOT_TOKEN is not a valid token. @BotFather on Telegram gives you one."
         ) from None

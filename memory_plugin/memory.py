@@ -74,7 +74,7 @@ class Memory:
         """Commit what is queued and release the store, for every agent. A later call opens it again."""
         await self._runtime.close()
 
-    def agent(self, agent_id: str) -> "Memory":
+    def agent(self, agent_id: str) -> Memory:
         """Another agent's memory, on the same store and embedder."""
         if agent_id not in self._agents:
             if not re.fullmatch(AGENT_NAME, agent_id):
@@ -82,7 +82,7 @@ class Memory:
             copy.copy(self)._become(agent_id)
         return self._agents[agent_id]
 
-    async def for_account(self, platform: str, account_id: str) -> "Memory":
+    async def for_account(self, platform: str, account_id: str) -> Memory:
         """This agent for the first bot account on each platform, and an agent of its own for any other."""
         key = self.agent_id, platform, str(account_id)
         asked = self._accounts.get(key)

@@ -3,11 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from memory_plugin import metrics
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -18,7 +15,7 @@ def logging_faults(work: str) -> Iterator[None]:
         metrics.report_fault(work, error)
 
 
-async def survive(work: str, call: Awaitable[T], *, patience: float | None = 3) -> T | None:
+async def survive[T](work: str, call: Awaitable[T], *, patience: float | None = 3) -> T | None:
     """The call's result; None after a fault or `patience` seconds, either of which is logged as `work`'s."""
     with logging_faults(work):
         async with asyncio.timeout(patience):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from memory_plugin.shield import survive
 
@@ -12,8 +12,6 @@ logger = logging.getLogger("memory_plugin")
 
 PATIENCE_SECONDS = 3.0
 _PATIENCE_WHILE_STUCK_SECONDS = 0.05
-
-T = TypeVar("T")
 
 
 class SideWork:
@@ -23,17 +21,17 @@ class SideWork:
         self._running: set[asyncio.Task[Any]] = set()
         self._overdue: set[asyncio.Task[Any]] = set()
 
-    def start(self, work: str, job: Coroutine[Any, Any, T]) -> asyncio.Task[T | None]:
+    def start[T](self, work: str, job: Coroutine[Any, Any, T]) -> asyncio.Task[T | None]:
         task = asyncio.create_task(survive(work, job, patience=None), name=work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         task.add_done_callback(lambda _: job.close())  # in case it is cancelled before it starts
         return task
 
-    async def finish(self, work: str, job: Coroutine[Any, Any, T]) -> T | None:
+    async def finish[T](self, work: str, job: Coroutine[Any, Any, T]) -> T | None:
         return await self.wait_briefly(self.start(work, job))
 
-    async def wait_briefly(self, task: asyncio.Task[T | None]) -> T | None:
+    async def wait_briefly[T](self, task: asyncio.Task[T | None]) -> T | None:
         """The job's result, or None if it fails or is slow.
 
         A slow job goes on alone, as does one whose caller is cancelled. While one is stuck, callers

@@ -5,7 +5,6 @@ from enum import StrEnum
 
 from aiogram.types import CallbackQuery, Chat, Message, TelegramObject, User
 
-from aiogram_memory.content import newer_field
 from memory_plugin import PlatformIdentity
 
 PLATFORM = "telegram"
@@ -27,7 +26,7 @@ EVERYDAY_VENUES = frozenset({Venue.DM, Venue.GROUP})
 
 def venue_of(message: Message) -> Venue:
     # Guest and business chats come first: their ids and types can equal those of a real DM.
-    if newer_field(message, "guest_query_id"):
+    if message.guest_query_id:
         return Venue.GUEST
     if message.business_connection_id:
         return Venue.BUSINESS
@@ -35,7 +34,7 @@ def venue_of(message: Message) -> Venue:
 
 
 def venue_of_chat(chat: Chat) -> Venue:
-    if newer_field(chat, "is_direct_messages"):
+    if chat.is_direct_messages:
         return Venue.CHANNEL_DM
     kinds = {"private": Venue.DM, "group": Venue.GROUP, "supergroup": Venue.GROUP, "channel": Venue.CHANNEL}
     return kinds.get(chat.type, Venue.GUEST)
@@ -80,7 +79,7 @@ def speaker_at(message: Message, speaker: User | Chat) -> PlatformIdentity:
         return _in_conversation(str(chat.id), speaker)
     if venue is Venue.BUSINESS:
         return business_chat(str(message.business_connection_id), chat, speaker)
-    topic_id = newer_field(newer_field(message, "direct_messages_topic"), "topic_id")
+    topic_id = message.direct_messages_topic and message.direct_messages_topic.topic_id
     if venue is Venue.CHANNEL_DM and topic_id:
         return _in_conversation(f"{chat.id}/topic/{topic_id}", speaker)
     return stranger(speaker)
@@ -130,7 +129,7 @@ def topic_of(message: Message) -> int | None:
 
 
 def is_ephemeral(message: Message) -> bool:
-    return newer_field(message, "ephemeral_message_id") is not None
+    return message.ephemeral_message_id is not None
 
 
 def _in_conversation(chat_id: str, speaker: User | Chat) -> PlatformIdentity:

@@ -17,7 +17,7 @@ _RETRY_SECONDS = 60
 # A change of timer arrives as a message. Asking daily covers those that the bot missed.
 _REFRESH_SECONDS = 24 * 3600
 
-_BotChat = tuple[int, int]
+type _BotChat = tuple[int, int]
 
 
 class AutoDeleteTimers:

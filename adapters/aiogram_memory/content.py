@@ -6,18 +6,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from aiogram.types import Message
-from pydantic import BaseModel
 
 _LEADING_COMMAND = re.compile(r"^/\w+(@\w+)?\s+")
 _INLINE_PARTS = ("text", "alternative_text", "expression", "button")
 _BLOCK_PARTS = ("summary", "blocks", "items", "caption", "credit")
-
-
-def newer_field(telegram_object: object, name: str) -> Any:
-    """A field that an older aiogram lacks, or keeps as a plain dict."""
-    if isinstance(telegram_object, dict):
-        return telegram_object.get(name)
-    return getattr(telegram_object, name, None)
 
 
 def text_of(message: Message) -> str:
@@ -25,10 +17,10 @@ def text_of(message: Message) -> str:
         return words
     if poll := message.poll:
         return _listed(f"Poll: {poll.question}", [option.text for option in poll.options])
-    if checklist := _plain(newer_field(message, "checklist")):
-        return _listed(f"Checklist: {checklist['title']}", [task["text"] for task in checklist["tasks"]])
-    if rich_message := _plain(newer_field(message, "rich_message")):
-        return "\n".join(filter(None, _lines(rich_message)))
+    if checklist := message.checklist:
+        return _listed(f"Checklist: {checklist.title}", [task.text for task in checklist.tasks])
+    if rich_message := message.rich_message:
+        return "\n".join(filter(None, _lines(rich_message.model_dump(exclude_none=True))))
     return ""
 
 
@@ -48,10 +40,6 @@ def edited_at(message: Message) -> datetime | None:
 
 def _listed(heading: str, entries: list[str]) -> str:
     return "\n- ".join([heading, *entries])
-
-
-def _plain(value: Any) -> Any:
-    return value.model_dump(exclude_none=True) if isinstance(value, BaseModel) else value
 
 
 def _lines(block: Any) -> Iterator[str]:

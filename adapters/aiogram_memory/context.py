@@ -40,7 +40,7 @@ class ContextMiddleware:
         turn.context = await self._recall(turn, _query_of(event), wish if isinstance(wish, dict) else {})
         try:
             result = await handler(event, {**data, CONTEXT_KEY: turn.context})
-        except (SkipHandler, CancelHandler):
+        except SkipHandler, CancelHandler:
             raise
         except Exception:
             await self._report(turn, turn.context, success=False)

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from aiogram import Bot
 from aiogram.exceptions import (
@@ -34,8 +34,6 @@ _ATTEMPTS = 4
 _LONGEST_WAIT_SECONDS = 120
 _MODERATORS = ("creator", "administrator")
 _NO_SUCH_DM = ("chat not found", "PEER_ID_INVALID")
-
-T = TypeVar("T")
 
 
 def is_present(member: ChatMember) -> bool:
@@ -138,7 +136,7 @@ class TelegramPlatform:
             await self._call(SendDocument(**address, document=BufferedInputFile(file.content, file.filename)))
         return None
 
-    async def _call(self, method: TelegramMethod[T]) -> T:
+    async def _call[T](self, method: TelegramMethod[T]) -> T:
         with off_the_record():
             for _ in range(_ATTEMPTS - 1):
                 try:

@@ -18,7 +18,7 @@ from cachetools import LRUCache
 
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import Venue, author_of, chat_with_id, is_ephemeral, speaker_at, venue_of
-from aiogram_memory.content import edited_at, newer_field, text_of, without_command
+from aiogram_memory.content import edited_at, text_of, without_command
 from aiogram_memory.turn import Turn, current_turn
 from memory_plugin.shield import logging_faults
 from memory_plugin.side_work import SideWork
@@ -155,7 +155,7 @@ def _text_to_send(turn: Turn, method: TelegramMethod[Any]) -> str | None:
         return None
     if getattr(method, "business_connection_id", None) != seen.business_connection_id:
         return None
-    if newer_field(method, "ephemeral_message_parameters") or newer_field(method, "receiver_user_id"):
+    if getattr(method, "ephemeral_message_parameters", None) or getattr(method, "receiver_user_id", None):
         return None
     if "Draft" in method.__api_method__ or "Ephemeral" in method.__api_method__:
         return None

@@ -25,7 +25,7 @@ from memory_plugin import Memory, MemoryContext
 from memory_plugin.commands import Incoming
 from memory_plugin.items import Receipt
 
-Handler = Callable[[TelegramObject, dict[str, Any]], Awaitable[Any]]
+type Handler = Callable[[TelegramObject, dict[str, Any]], Awaitable[Any]]
 
 TURN_KEY = "memory_turn"
 EVERYDAY_UPDATES = ("message", "edited_message", "callback_query")

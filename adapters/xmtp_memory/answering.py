@@ -24,7 +24,7 @@ from xmtp_memory.turn import Turn, current_turn
 
 CONTEXT_KEY = "memory_context"
 
-CommandFilter = Callable[[MessageContext], Awaitable[bool] | bool]
+type CommandFilter = Callable[[MessageContext], Awaitable[bool] | bool]
 
 
 class Answering:

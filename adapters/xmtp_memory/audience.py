@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from cachetools import TTLCache
 from xmtp import Conversation, Dm, Group
@@ -15,8 +14,7 @@ from memory_plugin.shield import survive
 PLATFORM = "xmtp"
 _SHORT_ID = 8
 
-T = TypeVar("T")
-NameOf = Callable[[str], Awaitable[str | None] | str | None]
+type NameOf = Callable[[str], Awaitable[str | None] | str | None]
 
 
 def identify(ctx: MessageContext) -> PlatformIdentity:
@@ -38,7 +36,7 @@ def key_of(chat: Conversation) -> str:
     return (chat.peer_inbox_id if isinstance(chat, Dm) else None) or chat.id.hex()
 
 
-async def resolved(result: Awaitable[T] | T) -> T:
+async def resolved[T](result: Awaitable[T] | T) -> T:
     """What an owner's callback returns, whether it is async or not."""
     return await result if inspect.isawaitable(result) else result
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import AsyncIterator, Hashable
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from xmtp import Client, Conversation, DecodedMessage, Dm
 from xmtp_bindings import xmtpv3 as ffi
@@ -13,12 +13,11 @@ _PAGE = 200
 _TIMER_FIELD = "message_disappear_in_ns"
 _KNOWN_TYPES = [kind for kind in ffi.FfiContentType if kind is not ffi.FfiContentType.UNKNOWN]
 
-T = TypeVar("T")
-Message = DecodedMessage[Any]
+type Message = DecodedMessage[Any]
 Stored = ffi.FfiMessage  # a row of the SDK's database
 
 
-def struct(kind: type[T], **fields: Any) -> T:
+def struct[T](kind: type[T], **fields: Any) -> T:
     """A native record. Its fields have no defaults, so those not given are None."""
     return kind(**_blank(cast(Hashable, kind)) | fields)
 

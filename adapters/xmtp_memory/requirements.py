@@ -1,8 +1,9 @@
 """Importing this checks for the one version of the SDK that the adapter can work with."""
 
+import sysconfig
 from importlib.metadata import PackageNotFoundError, version
 
-from memory_plugin.errors import SettingsError, missing_extra
+from memory_plugin.errors import SettingsError
 
 SDK_VERSION = "0.1.8"
 
@@ -12,11 +13,14 @@ def check_sdk() -> None:
         try:
             installed = version(package)
         except PackageNotFoundError:
-            raise missing_extra("XMTP", "xmtp") from None
+            installed = "none"
         if installed != SDK_VERSION:
             raise SettingsError(
-                f"xmtp_memory patches private parts of {package} {SDK_VERSION}, but {installed} is installed: "
-                f"pip install {package}=={SDK_VERSION}"
+                f"XMTP needs {package} {SDK_VERSION}, but {installed} is installed. Its bindings have no wheel "
+                "for Python 3.14, so install the one for 3.13 and then the extra [xmtp]:\n"
+                "    pip install --upgrade --python-version 3.13 --only-binary :all: --no-deps "
+                f'--target "{sysconfig.get_path("platlib")}" xmtp-bindings=={SDK_VERSION}\n'
+                "    pip install '.[xmtp]'   # in a clone of memory-plugin"
             )
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import eth_account  # noqa: F401 (for its effect on the recursion limit, undone below)
 import xmtp.client
@@ -27,8 +27,6 @@ _SECONDS_TO_OPEN_A_STREAM = 2
 # The SDK's wallet library raises this to 100,000, at which deeply nested JSON crashes the process.
 sys.setrecursionlimit(min(sys.getrecursionlimit(), 10_000))
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 class Workaround(NamedTuple):
     owner: object
@@ -39,7 +37,7 @@ class Workaround(NamedTuple):
 APPLIED: dict[str, Workaround] = {}
 
 
-def _replaces(owner: object, attribute: str) -> Callable[[F], F]:
+def _replaces[F: Callable[..., Any]](owner: object, attribute: str) -> Callable[[F], F]:
     def apply(repair: F) -> F:
         APPLIED[repair.__name__] = Workaround(owner, attribute, getattr(owner, attribute))
         setattr(owner, attribute, repair)

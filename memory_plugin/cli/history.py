@@ -120,7 +120,7 @@ async def export(
         shell.out.result({"file": str(file)}, f"Wrote {file}.")
 
 
-async def _release(shell: Shell, memory: "Memory", chat: str | None, yes: bool) -> int:
+async def _release(shell: Shell, memory: Memory, chat: str | None, yes: bool) -> int:
     estimate = await memory.learning.estimate_held(chat)
     if not estimate.messages:
         return 0
@@ -154,7 +154,7 @@ def _zone(name: str) -> tzinfo:
     return zone
 
 
-def _list_chats(shell: Shell, found: "Survey") -> None:
+def _list_chats(shell: Shell, found: Survey) -> None:
     rows = [
         {
             "id": str(chat.exported_id),
@@ -169,7 +169,7 @@ def _list_chats(shell: Shell, found: "Survey") -> None:
     shell.out.table([name.capitalize() for name in rows[0]], (list(row.values()) for row in rows))
 
 
-def _tell(shell: Shell, report: "ImportReport", noun: str) -> None:
+def _tell(shell: Shell, report: ImportReport, noun: str) -> None:
     where = report.chats[0] if len(report.chats) == 1 else counted(len(report.chats), "chat")
     shell.out.result(vars(report), f"Imported {counted(report.imported, noun)} into {where}.")
     for why, count in (+report.skipped).most_common():

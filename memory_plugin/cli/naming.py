@@ -19,7 +19,7 @@ def person_named(typed: str) -> PlatformIdentity:
     return PlatformIdentity.in_dm(unquote(platform), user_id)
 
 
-async def chat_named(memory: "Memory", typed: str) -> str:
+async def chat_named(memory: Memory, typed: str) -> str:
     """The key of a chat that the agent knows."""
     from memory_plugin.storage import chats
 
@@ -33,11 +33,11 @@ async def chat_named(memory: "Memory", typed: str) -> str:
     return chat.key
 
 
-async def any_chat(memory: "Memory", typed: str | None) -> str | None:
+async def any_chat(memory: Memory, typed: str | None) -> str | None:
     return None if typed is None else await chat_named(memory, typed)
 
 
-async def identity_of(memory: "Memory", person: str, chat: str | None) -> PlatformIdentity:
+async def identity_of(memory: Memory, person: str, chat: str | None) -> PlatformIdentity:
     """That person in that chat, or with no chat in their DM."""
     in_dm = person_named(person)
     if chat in (None, in_dm.chat) or (key := await chat_named(memory, str(chat))) == in_dm.chat:

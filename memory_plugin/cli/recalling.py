@@ -63,7 +63,7 @@ async def search(
         shell.out.say("Nothing relevant was found.")
 
 
-def _line(item: "Item", hit: "Hit | None", explain: bool) -> dict[str, Any]:
+def _line(item: Item, hit: Hit | None, explain: bool) -> dict[str, Any]:
     line = {
         "id": item.id,
         "score": hit and float(hit.score),

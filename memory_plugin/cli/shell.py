@@ -40,10 +40,10 @@ class Shell:
 
     out: Output
     overrides: dict[str, Any]
-    opened: "Memory | None" = None
+    opened: Memory | None = None
 
     @cached_property
-    def settings(self) -> "Settings":
+    def settings(self) -> Settings:
         from memory_plugin.settings import Settings
 
         return Settings(**self.overrides)
@@ -52,7 +52,7 @@ class Shell:
     def has_store(self) -> bool:
         return bool(self.settings.database_url) or self.settings.data_dir.exists()
 
-    async def memory(self, *, create: bool = False) -> "Memory":
+    async def memory(self, *, create: bool = False) -> Memory:
         """In the wrong folder, `forget` must not report success on a store made for the occasion."""
         from memory_plugin.memory import Memory
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from memory_plugin.memory import Memory
 
 
-async def embed_backlog(shell: Shell, memory: "Memory") -> None:
+async def embed_backlog(shell: Shell, memory: Memory) -> None:
     """Make the missing vectors, unless a running bot does. Either way an interruption loses nothing."""
     from memory_plugin.storage.semantic import indexer
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from gettext import NullTranslations
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from memory_plugin import metrics
 from memory_plugin.commands.actions import Action, fingerprint
@@ -16,9 +16,6 @@ from memory_plugin.privacy import Reader
 from memory_plugin.storage import chats, personal
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql.session import Transaction
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class Refused(Exception):
@@ -47,7 +44,7 @@ class Request:
         """Everyone who sees what is sent to the chat."""
         return Reader(self.memory.agent_id, self.who.chat, None) if self.who.is_group else self.reader
 
-    async def read(
+    async def read[**P, T](
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         return await self.memory.store.db.read(work, *args, **kwargs)

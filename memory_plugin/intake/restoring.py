@@ -16,7 +16,7 @@ from memory_plugin.intake.history import wishes
 from memory_plugin.intake.history.records import Wish
 from memory_plugin.items import ALL_AGENTS, MAY_TRAVEL
 from memory_plugin.settings import Settings
-from memory_plugin.storage import chats, personal, removal
+from memory_plugin.storage import chats, contents, personal, removal
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql import engines, files, locks, migrations
 from memory_plugin.storage.sql.schema import items
@@ -68,6 +68,7 @@ def restore(
             restored.erased_again = session.write(lambda tx: _inherit(tx, legacy))
             while session.write(removal.purge):
                 pass
+            session.bare(contents.compact)  # whatever wrote the backup may have left stray copies of rows
             restored.items = session.read(lambda tx: tx.execute(select(func.count(items.c.id))).scalar_one())
 
         (stage / files.DATABASE_FILE).replace(folder / files.NEXT_DATABASE_FILE)

@@ -4,7 +4,7 @@ import asyncio
 import os
 from contextlib import suppress
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any
 
 from memory_plugin import metrics
 from memory_plugin.errors import MemoryPluginError, SettingsError
@@ -13,8 +13,6 @@ from memory_plugin.settings import Settings
 from memory_plugin.storage import spending
 from memory_plugin.storage.semantic import lazy_litellm
 from memory_plugin.storage.store import Store
-
-R = TypeVar("R", bound=Reply)
 
 FAILURES_TO_OPEN = 3
 OPEN_SECONDS = 60
@@ -70,7 +68,7 @@ class LanguageModel:
     def is_ready(self) -> bool:
         return bool(self._settings.llm_model) and not self._breaker.is_open(self._store.clock())
 
-    async def ask(self, reply_type: type[R], text: str) -> R:
+    async def ask[R: Reply](self, reply_type: type[R], text: str) -> R:
         """One call, with the prompt file that `reply_type.task` names."""
         if not self._settings.llm_model:
             raise ModelUnavailable("No language model is set. Set llm_model (MEMORY_LLM_MODEL).")

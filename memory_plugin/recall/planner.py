@@ -8,7 +8,7 @@ from memory_plugin import metrics
 from memory_plugin.errors import MemoryPluginError
 from memory_plugin.recall.results import Hit
 
-Plan = Callable[[str], Awaitable[Sequence[str]]]
+type Plan = Callable[[str], Awaitable[Sequence[str]]]
 """Asks a model for the searches that would answer a message."""
 
 PATIENCE = 3  # seconds

@@ -52,7 +52,7 @@ class Ranking:
 
     def _sorted(self) -> Indices:
         places = np.flatnonzero(self._relevant)
-        return places[(-self._scores[places]).argsort()]
+        return places.take((-self._scores[places]).argsort())
 
     def _bring_linked(self) -> None:
         """A reply may come long after its question, and a topic's memories months apart."""

@@ -9,9 +9,9 @@ from memory_plugin.items import Kind
 from memory_plugin.storage.search.pool import Pool
 from memory_plugin.storage.search.shelf import label_code
 
-Floats = NDArray[np.floating[Any]]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+type Floats = NDArray[np.floating[Any]]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
 _PAUSE = 20 * 60  # seconds of silence that end a sitting
 _NEAR_POSITIONS = 3
@@ -61,7 +61,7 @@ class Timeline:
         opens = self._truly_opens[self.starts]
         strength = opens * (1 - 1 / max(int(np.count_nonzero(opens)), 1))
         fade: Floats = np.exp((self.starts[self.sittings] - np.arange(self.size)) / 3)
-        return fade * strength.take(self.sittings)
+        return np.asarray(fade * strength.take(self.sittings))
 
     def best_in_sitting(self, values: Floats) -> Floats:
         return np.maximum.reduceat(values, self.starts)[self.sittings]

@@ -15,7 +15,7 @@ from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import chats, items, members
 from memory_plugin.storage.sql.session import Transaction
 
-Bind = Callable[[str], BindParameter[Any]]
+type Bind = Callable[[str], BindParameter[Any]]
 
 _BY_KEYS = Prepared(SELECT_CHATS.where(among(chats.c.key, "keys"), among(chats.c.agent, "agents")))
 _BY_MEMBER = Prepared(
@@ -56,7 +56,7 @@ class Shape(NamedTuple):
     lent: bool
 
     @classmethod
-    def of(cls, grant: Grant) -> "Shape":
+    def of(cls, grant: Grant) -> Shape:
         voice, subject, since = (value is not None for value in (grant.voice, grant.subject, grant.since))
         return cls(len(grant.chats) != 1, voice, subject, grant.shareable, since, grant.status is Status.LENT)
 

@@ -57,7 +57,11 @@ class Store:
         await self.archive.drop_stale()
 
     async def is_purge_due(self) -> bool:
-        return await self.db.read(lambda tx: removal.any_doomed(tx) or bool(state.get(tx, _PURGING)))
+        return await self.db.read(
+            lambda tx: (
+                removal.any_doomed(tx) or any(state.get(tx, key) for key in (_PURGING, contents.COMPACTING))
+            )
+        )
 
     async def compact(self) -> None:
         """Give back the space of erased items, once it is much."""

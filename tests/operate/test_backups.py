@@ -86,6 +86,32 @@ async def test_an_erasure_made_in_a_fresh_store_reaches_the_backup(memory, tmp_p
     assert not [word for word in ("locker", "peanuts", "choir") if files_holding(fresh, word)]
 
 
+def copy_without_secure_delete(source, target):
+    """As a build without SECURE_DELETE writes it: the table's first page keeps the rows that it passed on."""
+    with closing(sqlite3.connect(source)) as database:
+        database.execute("PRAGMA secure_delete = OFF")
+        database.execute("VACUUM INTO ?", (str(target),))
+    assert target.read_bytes().count(b"quetzal") == 2
+
+
+@pytest.mark.parametrize("way", ["our backup", "another build's backup"])
+async def test_erasure_leaves_no_stray_copy_in_a_copied_store(memory, tmp_path, way):
+    await memory.record(bob, "Good morning")
+    await memory.record(ann, "My passport number is quetzal")
+    await fill(memory, bob, 200)
+    await memory.close()
+    settings, copy = Settings(data_dir=tmp_path / "copied"), tmp_path / "copy.db"
+    if way == "our backup":
+        await backups.back_up(memory.store, str(copy))
+        assert copy.read_bytes().count(b"quetzal") == 1
+    else:
+        copy_without_secure_delete(memory.settings.data_dir / "memory.db", copy)
+    restore(settings, str(copy))
+    async with Memory(settings) as copied:
+        await copied.forget(ann)
+        assert files_holding(copied, "quetzal") == []
+
+
 async def test_restore_is_refused_while_the_store_is_open(memory, tmp_path):
     with pytest.raises(StoreError, match="Stop the bot"):
         restore(memory.settings, await backed_up(memory, tmp_path / "copy.db"))

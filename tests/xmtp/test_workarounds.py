@@ -123,14 +123,16 @@ async def test_an_agent_left_alone_still_goes_deaf(network):
 
 def test_another_sdk_gets_a_clear_message(monkeypatch):
     monkeypatch.setattr(requirements, "version", lambda _: "0.2.0")
-    with pytest.raises(SettingsError, match=r"0\.2\.0 is installed: pip install xmtp==0\.1\.8"):
+    with pytest.raises(SettingsError, match=r"needs xmtp 0\.1\.8, but 0\.2\.0 is installed"):
         requirements.check_sdk()
 
     def missing(package):
         raise PackageNotFoundError(package)
 
     monkeypatch.setattr(requirements, "version", missing)
-    with pytest.raises(SettingsError, match=r"memory-plugin\[xmtp\]"):
+    with pytest.raises(
+        SettingsError, match=r"(?s)--python-version 3\.13 .* xmtp-bindings==0\.1\.8.*\[xmtp\]"
+    ):
         requirements.check_sdk()
 
 

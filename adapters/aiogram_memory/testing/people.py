@@ -38,13 +38,13 @@ class Exchange:
             (reply, button) for reply, keys in keyboards for row in keys.inline_keyboard for button in row
         ]
 
-    def within(self, room: Room) -> "Exchange":
+    def within(self, room: Room) -> Exchange:
         """Only the replies that landed in one chat."""
         return Exchange(self.message, [r for r in self.replies if r.chat.id == room.id], self.alerts)
 
 
 class Person:
-    def __init__(self, telegram: "LoopbackTelegram", user: Json) -> None:
+    def __init__(self, telegram: LoopbackTelegram, user: Json) -> None:
         self.user = user
         self.id: int = user["id"]
         self.dm = Room({"id": self.id, "type": "private", "first_name": user["first_name"]}, {self.id: user})

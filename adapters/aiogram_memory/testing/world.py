@@ -6,7 +6,7 @@ from typing import Any
 
 from aiogram.types import ChatMemberAdministrator
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _ADMIN_RIGHTS = {
     name: False for name, spec in ChatMemberAdministrator.model_fields.items() if spec.annotation is bool

@@ -18,4 +18,4 @@ class ImportReport:
         return self.imported + self.skipped.total()
 
 
-OnProgress = Callable[[ImportReport], object]
+type OnProgress = Callable[[ImportReport], object]

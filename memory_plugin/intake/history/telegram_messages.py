@@ -44,7 +44,7 @@ def read_entries(
     for raw in raws:
         try:
             yield _read(raw, chat, identify, zone, bot_id)
-        except (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError):
+        except ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError:
             yield Passed.UNREADABLE
 
 

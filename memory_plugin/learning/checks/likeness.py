@@ -93,7 +93,7 @@ def _cosines(vectors: Vector, gists: Sequence[Gist]) -> Vector:
     for row in np.flatnonzero(~vectors.any(axis=1)):
         shared = [len(stems[row] & other) / max(len(stems[row]) * len(other), 1) ** 0.5 for other in stems]
         matrix[row, :] = matrix[:, row] = shared
-    return matrix
+    return np.asarray(matrix)
 
 
 def _stem(word: str) -> str:

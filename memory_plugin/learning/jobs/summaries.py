@@ -26,7 +26,7 @@ PARTS = 5
 _FEWEST_IN_GAP = 3
 _MOST_SHOWN = 80
 
-_Moment = tuple[float, int]  # a message's time and id
+type _Moment = tuple[float, int]  # a message's time and id
 
 
 class Step(NamedTuple):

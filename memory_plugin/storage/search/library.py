@@ -21,8 +21,8 @@ from memory_plugin.storage.sql.session import Transaction
 QUERY_CHARACTERS = 2000  # of a longer query, the start is searched for
 _CONVINCING = 0.5  # a cosine; when Chroma finds nothing this near, it may have missed the best
 
-Periods = Sequence[tuple[float, float]]
-_Nearest = list[tuple[float, int]]  # cosines and ids
+type Periods = Sequence[tuple[float, float]]
+type _Nearest = list[tuple[float, int]]  # cosines and ids
 
 
 @dataclass

@@ -24,7 +24,7 @@ _in_time = itemgetter(_AT, _ID)
 _BYTES_A_ROW = 1300  # the tuple, its small objects and perhaps its item
 _BYTES_A_NAME = 200
 
-Names = dict[str, tuple[str | None, str | None]]  # each person's display name and username
+type Names = dict[str, tuple[str | None, str | None]]  # each person's display name and username
 
 
 def label_code(label: str | None) -> int:

@@ -3,11 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from memory_plugin.errors import StoreError, describe
-
-T = TypeVar("T")
 
 _THREADS = ThreadPoolExecutor(4, "memory-chroma")
 
@@ -21,7 +19,7 @@ class Calls:
         self._running: set[asyncio.Future[Any]] = set()
         self._alone: asyncio.Event | None = None
 
-    async def __call__(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def __call__[T](self, work: Callable[..., T], *arguments: Any) -> T:
         await self.turn()
         return await self._start(work, *arguments)
 
@@ -30,7 +28,7 @@ class Calls:
         while self._alone:
             await self._alone.wait()
 
-    async def alone(self, work: Callable[[], T]) -> T:
+    async def alone[T](self, work: Callable[[], T]) -> T:
         """After the calls that are running, and before any that come."""
         self._alone = alone = asyncio.Event()
         try:
@@ -41,7 +39,7 @@ class Calls:
             self._alone = None
             alone.set()
 
-    async def _start(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def _start[T](self, work: Callable[..., T], *arguments: Any) -> T:
         call = asyncio.get_running_loop().run_in_executor(_THREADS, _guarded, work, *arguments)
         self._running.add(call)
         call.add_done_callback(self._running.discard)
@@ -51,7 +49,7 @@ class Calls:
         return outcome
 
 
-def _guarded(work: Callable[..., T], *arguments: Any) -> T | ChromaError:
+def _guarded[T](work: Callable[..., T], *arguments: Any) -> T | ChromaError:
     """Returns its fault, as the caller may have stopped waiting."""
     try:
         return work(*arguments)

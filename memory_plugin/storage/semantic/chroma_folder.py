@@ -8,8 +8,8 @@ from pathlib import Path
 
 from memory_plugin.storage.sql import files
 
-Checksums = dict[str, int]  # of each index, by the name of its folder
-_Stamp = list[tuple[str, int, int]]
+type Checksums = dict[str, int]  # of each index, by the name of its folder
+type _Stamp = list[tuple[str, int, int]]
 
 _CATALOGUE = "chroma.sqlite3"
 _RESERVE = 100 << 20  # bytes of the disk that are left to messages
@@ -74,6 +74,7 @@ class ChromaFolder:
             in_use = {segment for (segment,) in catalogue.execute("SELECT id FROM segments")}
             topics = "SELECT 'persistent://default/default/' || id FROM collections"
             catalogue.execute(f"DELETE FROM embeddings_queue WHERE topic NOT IN ({topics})")
+            catalogue.execute("PRAGMA secure_delete = ON")
             catalogue.execute("VACUUM")
         for name in self._stamps().keys() - in_use:
             shutil.rmtree(self.path / name)

@@ -62,7 +62,7 @@ class ChromaProcess:
                 pickle.dump((method, arguments), requests)
                 requests.flush()
                 answer = pickle.load(answers)
-            except (OSError, EOFError, pickle.UnpicklingError):
+            except OSError, EOFError, pickle.UnpicklingError:
                 raise StoreError("its process has ended") from None
         if isinstance(answer, StoreError):
             raise answer

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-Vector = NDArray[np.float32]
+type Vector = NDArray[np.float32]
 
 
 def pack(vector: Vector) -> bytes:
@@ -64,8 +64,7 @@ def normalised(matrix: Vector) -> Vector:
 
 
 def _unit_scales(matrix: Vector | NDArray[np.int8]) -> Vector:
-    scales: Vector = 1 / np.maximum(np.sqrt(np.vecdot(matrix, matrix, dtype=np.float32)), 1e-9)
-    return scales
+    return np.asarray(1 / np.maximum(np.sqrt(np.vecdot(matrix, matrix, dtype=np.float32)), 1e-9))
 
 
 def _stacked(packed: Sequence[bytes | None], width: int | None) -> NDArray[np.int8]:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, cast
 
 import aiosqlite
 from sqlalchemy import Connection
@@ -18,9 +18,6 @@ from memory_plugin.errors import StoreError
 from memory_plugin.settings import Settings
 from memory_plugin.storage.sql import engines, locks, migrations
 from memory_plugin.storage.sql.session import PATIENCE, Session, Transaction
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _READERS = 3
 _CHECKPOINT_PATIENCE = 300  # seconds; a running backup holds the log
@@ -35,7 +32,7 @@ class Lane(aiosqlite.Connection):
         self.session = session
         self.waiting = 0
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         self.waiting += 1
         try:
             # aiosqlite logs what it runs, and a lambda's repr hides the arguments.
@@ -54,19 +51,19 @@ class Database:
         self._held = AsyncExitStack()
         self._opening: asyncio.Task[list[Lane]] | None = None
 
-    async def read(
+    async def read[**P, T](
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         lane = min((self._lanes or await self._open())[1:], key=lambda lane: lane.waiting)
         return await lane.run(partial(lane.session.read, lambda tx: work(tx, *args, **kwargs)))
 
-    async def write(
+    async def write[**P, T](
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         lane = (self._lanes or await self._open())[0]
         return await lane.run(partial(lane.session.write, lambda tx: work(tx, *args, **kwargs)))
 
-    async def bare(self, work: Callable[[Connection], T]) -> T:
+    async def bare[T](self, work: Callable[[Connection], T]) -> T:
         """Run `work` on the writer's connection, outside any transaction."""
         lane = (self._lanes or await self._open())[0]
         return await lane.run(partial(lane.session.bare, work))

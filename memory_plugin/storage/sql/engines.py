@@ -16,7 +16,6 @@ from memory_plugin.storage.sql.files import DATABASE_FILE
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = NORMAL",  # a killed process loses nothing; a power cut, the last moments
-    "secure_delete = ON",
     "wal_autocheckpoint = 4000",
     "journal_size_limit = 33554432",
     "busy_timeout = 10",  # SQLite's own wait backs off, and so starves behind an import. `Session` retries.
@@ -74,6 +73,8 @@ def connect_sqlite(path: Path, key: str | None, driver: Any = None) -> Any:
     connection.execute("PRAGMA cipher_log_level = NONE")  # plain SQLite ignores it
     if key is not None:
         connection.execute("PRAGMA key = '{}'".format(key.replace("'", "''")))
+    # Only some builds have this on by default. Without it, VACUUM and backups leave stray copies of rows.
+    connection.execute("PRAGMA secure_delete = ON")
     return connection
 
 
@@ -118,7 +119,7 @@ def open_engine(settings: Settings) -> Engine:
 def _postgres_engine(address: str) -> Engine:
     try:
         url = make_url(address)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise SettingsError("database_url must read postgresql://USER:PASSWORD@HOST:PORT/DATABASE") from None
     url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query})
     try:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, CursorResult, Engine, Executable, bindparam, select, update
 from sqlalchemy.exc import DBAPIError
@@ -13,8 +13,6 @@ from memory_plugin.settings import Settings
 from memory_plugin.storage.sql import engines
 from memory_plugin.storage.sql.prepared import Prepared
 from memory_plugin.storage.sql.schema import ticks
-
-T = TypeVar("T")
 
 PATIENCE = 20  # seconds to wait for a lock, or for a server that restarts
 _RECONNECT_PAUSE = 0.1
@@ -72,11 +70,11 @@ class Session:
         self._has_connected = False
         self.patient_until = math.inf
 
-    def read(self, work: Callable[[Transaction], T]) -> T:
+    def read[T](self, work: Callable[[Transaction], T]) -> T:
         with self._faults_explained(), self.transaction(writing=False) as tx:
             return work(tx)
 
-    def write(self, work: Callable[[Transaction], T]) -> T:
+    def write[T](self, work: Callable[[Transaction], T]) -> T:
         """`work` runs a second time if PostgreSQL went away and surely did not commit the first."""
         with self._faults_explained():
             tx, is_in_doubt = None, False
@@ -93,7 +91,7 @@ class Session:
                         raise
                     return _write(again, work)
 
-    def bare(self, work: Callable[[Connection], T]) -> T:
+    def bare[T](self, work: Callable[[Connection], T]) -> T:
         """For what cannot run inside a transaction, such as a checkpoint."""
         with self._faults_explained():
             return self._patiently(lambda: work(self._connected()), writing=True)
@@ -128,7 +126,7 @@ class Session:
         self._cursor.execute(statement)
         return connection
 
-    def _patiently(self, attempt: Callable[[], T], *, writing: bool) -> T:
+    def _patiently[T](self, attempt: Callable[[], T], *, writing: bool) -> T:
         """A write waits for a server that has gone away; a read, which a reply waits for, does not."""
         began, may_be_stale = time.monotonic(), self._connection is not None
         while True:
@@ -169,7 +167,7 @@ def last_id(tx: Transaction) -> int:
     return int(tx.execute(select(ticks.c.last_id)).scalar_one())
 
 
-def _write(tx: Transaction, work: Callable[[Transaction], T]) -> T:
+def _write[T](tx: Transaction, work: Callable[[Transaction], T]) -> T:
     ((tx.tick, tx.last_id),) = tx.rows(_ADVANCE)
     taken = tx.last_id
     result = work(tx)
