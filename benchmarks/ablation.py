@@ -24,7 +24,7 @@ GROUPS = {
     "people named in the query": "named_speaker named_in_text named_nearby named_in_sitting own",
     "neighbours' words and meaning": "words_nearby topic_words_nearby next_meaning follows_match",
     "question and answer": "question answer",
-    "the sitting": "sitting_words sitting_meaning opens_sitting",
+    "the conversation": "sitting_words sitting_meaning opens_sitting",
     "dates": "date date_and_tells_when tells_when",
     "recency": "recent latest",
     "length and numbers": "length number",

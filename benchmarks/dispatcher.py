@@ -15,7 +15,7 @@ from aiogram import Bot, Dispatcher
 from aiogram.types import Update
 
 from aiogram_memory import setup_memory
-from aiogram_memory.lifecycle import SIDE_WORK_KEY
+from aiogram_memory.lifecycle import TASKS_KEY
 from aiogram_memory.testing import LoopbackBotAPI, Room
 from benchmarks.data import Message, identity, load_messages, number_of
 from benchmarks.timing import milliseconds, percentile, print_table
@@ -106,7 +106,7 @@ async def main(data: Path, count: int) -> None:
                 await memory.flush()
                 first = await memory.stats()
                 await replay.feed(dispatcher, messages[::10])
-                await dispatcher[SIDE_WORK_KEY].idle()
+                await dispatcher[TASKS_KEY].idle()
                 old = messages[: len(messages) // 4]
                 outcome = [
                     ("messages fed", len(messages)),

@@ -21,11 +21,11 @@ import numpy as np
 from benchmarks.data import Chat, Message, Question, load_chats
 from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory
 from benchmarks.timing import print_table
+from memory_plugin.language.terms import terms_of
 from memory_plugin.recall.query import Query
 from memory_plugin.recall.ranking import Ranking
 from memory_plugin.recall.signals import Signals
 from memory_plugin.recall.weights import FITTED, WEIGHTS
-from memory_plugin.storage.search.words import terms
 
 LOOK_UPS, SHORT = "look-ups", "look-ups in short chats"
 # The synthetic set and the made-up look-ups count for less.
@@ -72,7 +72,7 @@ async def collect(data: Path, *, look_ups: bool = True) -> list[Case]:
     for source, chats in sets.items():
         async with fresh_memory() as memory:
             async for question, asker, held_out in ask_in_turn(memory, chats):
-                pool = await memory.store.library.gather(memory.reader(asker), question.text)
+                pool = await memory.store.retriever.retrieve(memory.reader(asker), question.text)
                 signals = await memory.recall.signals(pool, Query.read(question.text, asker.person, pool.now))
                 cases.append(Case(source, question, signals, held_out))
     return cases
@@ -81,11 +81,11 @@ async def collect(data: Path, *, look_ups: bool = True) -> list[Case]:
 def with_look_ups(name: str, messages: list[Message], count: int) -> Chat:
     """A chat with queries of one or two words that only one of its messages holds."""
     chance = random.Random(0)
-    holders = Counter(term for message in messages for term in terms(message.text))
+    holders = Counter(term for message in messages for term in terms_of(message.text))
     questions = []
     for message in chance.sample(messages, len(messages)):
         words = (word for word in message.text.split() if word.isalpha() and len(word) > 4)
-        if rare := [word for word in words if {holders[term] for term in terms(word)} - {0} == {1}]:
+        if rare := [word for word in words if {holders[term] for term in terms_of(word)} - {0} == {1}]:
             text = " ".join(chance.sample(rare, min(len(rare), chance.randint(1, 2))))
             questions.append(Question(name, text, (message.id,), LOOK_UPS))
     return Chat(name, [replace(message, chat=name) for message in messages], questions[:count])

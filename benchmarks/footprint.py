@@ -4,13 +4,13 @@ import time
 
 import psutil
 
-from memory_plugin.storage.semantic import chroma_process
+from memory_plugin.index.chroma import process
 
 
 def processes() -> list[psutil.Process]:
     """The bot's comes first."""
     bot = psutil.Process()
-    return [bot, *(child for child in bot.children() if chroma_process.__name__ in child.cmdline())]
+    return [bot, *(child for child in bot.children() if process.__name__ in child.cmdline())]
 
 
 def resident_megabytes() -> tuple[int, int]:

@@ -14,7 +14,7 @@ from benchmarks.crashing.ledger import Ledger
 from benchmarks.data import load_messages
 from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
-from tests.learning.model_server import ModelServer
+from tests.support.model_server import ModelServer
 
 _RECOVER_EVERY = 25
 _LIFETIME = 30  # seconds of the bots' clock
@@ -36,11 +36,11 @@ async def run(folder, texts, kills, rng):
                 store, its_ledger, delay = settings, ledger, rng.uniform(0, 1)
             bot = Bot(store, its_ledger, texts, life, ahead=life * _LIFETIME)
             if delay:
-                await bot.until_doing("recording", patience=30)
+                await bot.until_doing("recording", timeout=30)
                 await asyncio.sleep(delay)
             if work == "erasing":  # so that there is always a finished erasure to audit
                 await _until_one_is_erased(ledger)
-            await bot.until_doing(work, patience=3)
+            await bot.until_doing(work, timeout=3)
             await asyncio.sleep(rng.expovariate(1 / 0.04))
             met.update(bot.kill())
             faults.update(await audit.after_kill(store, its_ledger))

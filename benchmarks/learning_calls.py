@@ -14,7 +14,7 @@ from benchmarks.data import identity, load_messages
 from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
 from memory_plugin.learning.jobs.run import HOUR
-from tests.learning.model_server import ModelServer, note
+from tests.support.model_server import ModelServer, note
 
 TICK = 60  # seconds; the sets' own times are not much finer
 # Once a chat has gone quiet, all that will come due has done so after these many seconds.

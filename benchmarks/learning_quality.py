@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import print_table
 from memory_plugin import Memory, PlatformIdentity, Settings
-from memory_plugin.items import NOTES, Kind
-from memory_plugin.storage import learnt, reading, spending
+from memory_plugin.model.items import NOTES, Kind
+from memory_plugin.storage import audiences, learnt, spending
 
 BATCHES = Path(__file__).parent / "cases" / "extraction.toml"
 
@@ -25,9 +25,7 @@ async def learn_from(memory, number, batch):
         await memory.record(who, text, message_id=str(line_number))
     await memory.learning.learn(who.chat)
     reader = memory.reader(who)
-    return await memory.store.db.read(
-        lambda tx: learnt.of_kinds(tx, reading.audience(tx, reader).grants, NOTES)
-    )
+    return await memory.store.db.read(lambda tx: learnt.of_kinds(tx, audiences.of(tx, reader).grants, NOTES))
 
 
 def verdict(note, batch):

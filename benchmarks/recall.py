@@ -18,8 +18,8 @@ from benchmarks.data import Chat, Message, load_chats, load_messages
 from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory
 from benchmarks.timing import print_table
 from memory_plugin import MemoryContext
+from memory_plugin.index.working_memory import WORKING_SIZE
 from memory_plugin.recall.weights import WEIGHTS
-from memory_plugin.storage.search.working_memory import WORKING_SIZE
 
 
 def holds_all(context: MemoryContext, strings: tuple[str, ...]) -> bool:

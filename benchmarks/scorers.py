@@ -4,15 +4,15 @@ from functools import cache
 
 import numpy as np
 
+from memory_plugin.language.dates import DAY
+from memory_plugin.providers.vectors import normalised
 from memory_plugin.recall.composite import composite
-from memory_plugin.recall.periods import DAY
 from memory_plugin.recall.ranking import Ranking
 from memory_plugin.recall.signals import Signals
-from memory_plugin.storage.semantic.vectors import normalised
 
 FUSION_OFFSET = 60
 HALF_LIFE = 30 * DAY
-TRACE_WIDTH, MOST_TOPICS, MARGIN = 4096, 30, 0.05
+TRACE_WIDTH, MAX_TOPICS, MARGIN = 4096, 30, 0.05
 
 
 def rank_fusion(signals: Signals) -> np.ndarray:
@@ -45,12 +45,14 @@ def holographic_clean_up(signals: Signals) -> np.ndarray:
     """Each person and topic is bound to a random key in one trace (Plate, 1995).
 
     Unbinding the query gives a noisy key. If one known key wins by a margin, the query moves towards its
-    owner. With no language model there are no learnt topics, so the longest sittings stand in for them.
+    owner. With no language model there are no learnt topics, so the longest conversations stand in for them.
     """
     pool, line = signals.pool, signals.line
     authors = pool.authors[line.rows]
     groups = [authors == author for author in np.unique(authors)]
-    groups += [line.sittings == each for each in np.argsort(-np.bincount(line.sittings))[:MOST_TOPICS]]
+    groups += [
+        line.conversations == each for each in np.argsort(-np.bincount(line.conversations))[:MAX_TOPICS]
+    ]
     known = np.array(
         [pool.direction(rows) for group in groups if len(rows := line.rows[group & signals.compared])]
     )

@@ -13,8 +13,8 @@ from pathlib import Path
 from benchmarks.data import read_rows
 from benchmarks.timing import print_table
 from memory_plugin.learning.checks.sharing import may_share
-from memory_plugin.settings import DEFAULT_EMBEDDER
-from memory_plugin.storage.semantic.embeddings import Embeddings
+from memory_plugin.model.settings import DEFAULT_EMBEDDER
+from memory_plugin.providers.embeddings import Embeddings
 
 STATEMENTS = Path(__file__).parent / "cases" / "sharing.toml"
 SPEAKERS = {"Ann", "Bob", "Priya", "Sam", "Tom", "Lucía", "Marta", "Олег", "Ира"}

@@ -18,6 +18,7 @@ from pathlib import Path
 from benchmarks.data import identity, load_messages, read_rows
 from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
+from memory_plugin.intake import indexing
 
 CHATS = "gitter", "ubuntu-irc"
 FLUSH_EVERY = 100
@@ -63,7 +64,7 @@ async def replay(memory, folder, options):
             blocked.add(who)
             blocks.append(list(latest[who]))
         if not options.words_only and (number % FLUSH_EVERY == 0 or number == len(messages)):
-            await memory.store.indexer.catch_up()
+            await indexing.catch_up(memory.store)
     statuses = [await memory.spam.status(who.person, who.chat) for who in latest]
     return len(messages), sum(status.total_spam_count for status in statuses), blocks
 

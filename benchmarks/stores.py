@@ -5,10 +5,11 @@ from itertools import islice
 import numpy as np
 
 from benchmarks import data
-from memory_plugin.intake import admission
+from memory_plugin.index import indexer
+from memory_plugin.intake import admission, indexing
 from memory_plugin.intake.message import Message
+from memory_plugin.providers import vectors
 from memory_plugin.storage import chats, writing
-from memory_plugin.storage.semantic import indexer, vectors
 
 _SAMPLE = 3000
 _BATCH = 2000
@@ -28,7 +29,7 @@ class Builder:
                 [each.text for each in sample], [each.author for each in sample]
             )
             self._sample = matrix[matrix.any(axis=1)]
-        await memory.store.indexer.embed_batch()  # names the embedder in a new store
+        await indexing.index_batch(memory.store)  # names the embedder in a new store
         remaining = iter(messages)
         while batch := list(islice(remaining, _BATCH)):
             await memory.store.db.write(

@@ -19,8 +19,8 @@ from benchmarks.crashing.bot import Bot
 from benchmarks.crashing.ledger import Ledger, marks_in
 from benchmarks.data import load_messages
 from benchmarks.timing import print_table
-from tests.learning.model_server import ModelServer
-from tests.stores import DATABASE_URL, empty_store
+from tests.support.model_server import ModelServer
+from tests.support.stores import DATABASE_URL, empty_store
 
 # The server's own record of each commit that marks a message as learnt from.
 _WATCH_LEARNING = """

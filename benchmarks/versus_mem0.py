@@ -57,8 +57,8 @@ async def ours(folder, *work):
 
 
 async def our_embedder(folder, *work):
-    from memory_plugin.settings import DEFAULT_EMBEDDER
-    from memory_plugin.storage.semantic.embeddings import Embeddings
+    from memory_plugin.model.settings import DEFAULT_EMBEDDER
+    from memory_plugin.providers.embeddings import Embeddings
 
     embeddings = Embeddings(DEFAULT_EMBEDDER)
     model = await embeddings.model()

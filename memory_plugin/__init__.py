@@ -4,13 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from memory_plugin.errors import InputError, LimitError, MemoryPluginError, SettingsError, StoreError
-    from memory_plugin.identity import PlatformIdentity
-    from memory_plugin.items import Item, Kind, Receipt
     from memory_plugin.memory import Memory
+    from memory_plugin.model.errors import (
+        InputError,
+        LimitError,
+        MemoryPluginError,
+        SettingsError,
+        StoreError,
+    )
+    from memory_plugin.model.identity import PlatformIdentity
+    from memory_plugin.model.items import Item, Kind, Receipt
+    from memory_plugin.model.settings import Persona, Settings
+    from memory_plugin.model.stats import Stats
     from memory_plugin.recall import Hit, MemoryContext, Quote
-    from memory_plugin.settings import Persona, Settings
-    from memory_plugin.stats import Stats
 
 __all__ = [
     "Hit",
@@ -36,7 +42,15 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         """Import on first use, lightest module first, so that the command line's help needs none of them."""
         if name in __all__:
-            for module in ("errors", "identity", "items", "settings", "stats", "recall", "memory"):
+            for module in (
+                "model.errors",
+                "model.identity",
+                "model.items",
+                "model.settings",
+                "model.stats",
+                "recall",
+                "memory",
+            ):
                 if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                     globals()[name] = found
                     return found

@@ -6,14 +6,14 @@ from contextlib import suppress
 from contextvars import Context
 from typing import NamedTuple
 
-from memory_plugin import metrics
-from memory_plugin.storage.store import Store
+from memory_plugin.model import metrics
+from memory_plugin.store import Store
 
-_LONGEST_PAUSE = 60  # seconds between tries at a chore that keeps failing
+_LONGEST_PAUSE = 60  # seconds between tries at a periodic that keeps failing
 _LET_THE_HANDLER_GO_FIRST = 0.05
 
 
-class Chore(NamedTuple):
+class PeriodicTask(NamedTuple):
     name: str
     run: Callable[[], Awaitable[object]]  # is called again at once while it returns something true
     every: float  # seconds
@@ -22,40 +22,43 @@ class Chore(NamedTuple):
 
 
 class Background:
-    def __init__(self, store: Store, chores: list[Chore]) -> None:
-        self._store, self._chores = store, chores
+    def __init__(self, store: Store, periodic_tasks: list[PeriodicTask]) -> None:
+        self._store, self._periodic_tasks = store, periodic_tasks
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
         if self._tasks:
             return
-        self._store.leadership.does_chores = True
+        self._store.leadership.runs_background = True
         self._store.embeddings.start_loading()
         # An empty context, or the tasks would keep alive whichever update happened to open the store.
-        self._tasks = [asyncio.create_task(self._repeat(chore), context=Context()) for chore in self._chores]
+        self._tasks = [
+            asyncio.create_task(self._repeat(periodic), context=Context())
+            for periodic in self._periodic_tasks
+        ]
 
     async def stop(self) -> None:
         tasks, self._tasks = self._tasks, []
         await asyncio.gather(*(task for task in tasks if task.cancel()), return_exceptions=True)
 
-    async def _repeat(self, chore: Chore) -> None:
+    async def _repeat(self, periodic: PeriodicTask) -> None:
         failures = 0
         while True:
             try:
-                leads = not chore.leader_only or await self._store.leadership.take()
-                if leads and await chore.run():
+                leads = not periodic.leader_only or await self._store.leadership.take()
+                if leads and await periodic.run():
                     failures = 0
                     continue
             except Exception as error:
-                metrics.report_fault(chore.name, error)
+                metrics.report_fault(periodic.name, error)
                 failures += 1
                 await asyncio.sleep(min(2**failures, _LONGEST_PAUSE))
             else:
                 failures = 0
-                await self._rest(chore, chore.every if leads else 1)
+                await self._rest(periodic, periodic.every if leads else 1)
 
-    async def _rest(self, chore: Chore, seconds: float) -> None:
-        if not chore.after_writes:
+    async def _rest(self, periodic: PeriodicTask, seconds: float) -> None:
+        if not periodic.after_writes:
             await asyncio.sleep(seconds)
             return
         with suppress(TimeoutError):

@@ -9,31 +9,34 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
-from memory_plugin import limits, metrics
-from memory_plugin.background import Chore
-from memory_plugin.errors import InputError
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.intake.blocks import Blocks
+from memory_plugin.background import PeriodicTask
+from memory_plugin.erasure.eraser import Eraser
+from memory_plugin.history import History
 from memory_plugin.intake.controls import Controls
-from memory_plugin.intake.erasure import Eraser
 from memory_plugin.intake.events import ChatEvents
-from memory_plugin.intake.history import History
 from memory_plugin.intake.knowledge import Knowledge
 from memory_plugin.intake.message import BotReply, Message
-from memory_plugin.items import SPOKEN, Item, Receipt
+from memory_plugin.intake.spam.blocks import Blocks
 from memory_plugin.learning.learner import Learner, Learnt
 from memory_plugin.learning.planning import plan_searches
-from memory_plugin.limits import checked_text
-from memory_plugin.privacy import Reader
+from memory_plugin.model import limits, metrics
+from memory_plugin.model.errors import InputError
+from memory_plugin.model.faults import log_and_continue
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import SPOKEN, Item, Receipt
+from memory_plugin.model.limits import checked_text
+from memory_plugin.model.privacy import Reader
+from memory_plugin.model.settings import AGENT_NAME, Settings
+from memory_plugin.model.stats import Stats
+from memory_plugin.providers.embedders import Embedder
+from memory_plugin.providers.models import Model
 from memory_plugin.recall import Hit, MemoryContext, Quote, Recaller
+from memory_plugin.recall.browsing import Browser
 from memory_plugin.runtime import Runtime
-from memory_plugin.settings import AGENT_NAME, Settings
-from memory_plugin.shield import survive
-from memory_plugin.stats import Stats
 from memory_plugin.storage import accounts
-from memory_plugin.storage.upkeep import counting
+from memory_plugin.storage.maintenance import counting
 
-_CONTEXT_PATIENCE = 15  # seconds; the first one may wait for the embedder to load
+_CONTEXT_TIMEOUT = 15  # seconds; the first one may wait for the embedder to load
 
 
 class Memory:
@@ -47,12 +50,15 @@ class Memory:
         self,
         settings: Settings | None = None,
         *,
+        embedder: Embedder | None = None,
+        model: Model | None = None,
         background: bool = True,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.settings = settings or Settings()
-        self._runtime = Runtime(self.settings, clock, background)
-        self._runtime.chores.append(Chore("Learning", self._learn_what_is_due, every=5))
+        self._runtime = Runtime(self.settings, clock, background, embedder)
+        self._model = model
+        self._runtime.periodic_tasks.append(PeriodicTask("Learning", self._learn_what_is_due, every=5))
         self.store = self._runtime.store
         self.before_close = self._runtime.before_close  # where an adapter ends its own background work
         self._agents: dict[str, Memory] = {}
@@ -69,6 +75,7 @@ class Memory:
     async def open(self) -> None:
         """Open the store now, so that one which cannot be used is reported at start-up."""
         await self.store.db.open()
+        self._runtime.start()
 
     async def close(self) -> None:
         """Commit what is queued and release the store, for every agent. A later call opens it again."""
@@ -112,6 +119,7 @@ class Memory:
             reply_to=reply_to,
             **particulars,
         )
+        self._runtime.start()
         with metrics.timed("record"):
             return await self._runtime.recorder.record(self.agent_id, message)
 
@@ -147,6 +155,7 @@ class Memory:
 
     async def search(self, identity: PlatformIdentity, query: str, limit: int = 10) -> list[Hit]:
         """The best matches among all that this person may see in this chat."""
+        self._runtime.start()
         with metrics.timed("search"):
             return await self.recall.search(self.reader(identity), checked_text(query, "query"), limit=limit)
 
@@ -163,6 +172,7 @@ class Memory:
         memory_limit: int = limits.MEMORY_LIMIT,
     ) -> MemoryContext:
         """What a reply to `query` should know, in at most `budget` characters."""
+        self._runtime.start()
         with metrics.timed("context"):
             return await self.recall.context(
                 identity,
@@ -177,8 +187,8 @@ class Memory:
 
     async def context_or_empty(self, identity: PlatformIdentity, query: str, **options: Any) -> MemoryContext:
         """`context`, or after a fault an empty one that is marked as degraded."""
-        context = await survive(
-            "Recall", self.context(identity, query, **options), patience=_CONTEXT_PATIENCE
+        context = await log_and_continue(
+            "Recall", self.context(identity, query, **options), timeout=_CONTEXT_TIMEOUT
         )
         return MemoryContext.after_fault(identity, query) if context is None else context
 
@@ -215,6 +225,7 @@ class Memory:
         expires_at: datetime | None = None,
     ) -> Item:
         """Store a fact about this person in this chat. It needs no model."""
+        self._runtime.start()
         return await self.learning.remember(
             identity, text, category=category, shareable=shareable, expires_at=expires_at
         )
@@ -253,8 +264,9 @@ class Memory:
         self.history = History(self.store, agent_id)
         self.knowledge = Knowledge(self.store, agent_id)
         self.erase = Eraser(self.store, agent_id)
-        self.learning = Learner(self.store, agent_id)
+        self.learning = Learner(self.store, agent_id, self._model)
         self.recall = Recaller(self.store, agent_id, partial(plan_searches, self.learning.model))
+        self.browse = Browser(self.store, agent_id)
         self._agents[agent_id] = self
 
     async def _learn_what_is_due(self) -> None:

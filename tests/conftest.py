@@ -1,11 +1,14 @@
+import asyncio
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from memory_plugin import Memory
-from tests.stores import empty_store
+from memory_plugin import Memory, Settings
+from tests.support.scenes import outgrow
+from tests.support.stores import empty_store
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -32,3 +35,26 @@ def settings(tmp_path):
 async def memory(settings):
     async with Memory(settings) as memory:
         yield memory
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """Settings for SQLite and embedded Chroma, whatever servers there are."""
+    return Settings(data_dir=tmp_path / "data")
+
+
+@pytest.fixture(scope="session")
+def outgrown_folder(tmp_path_factory):
+    async def build(folder):
+        async with Memory(Settings(data_dir=folder, _env_file=None)) as memory:
+            await outgrow(memory)
+        return folder
+
+    return asyncio.run(build(tmp_path_factory.mktemp("outgrown")))
+
+
+@pytest.fixture
+def outgrown(embedded, outgrown_folder):
+    """Settings of a closed, embedded store whose one chat has a Chroma collection."""
+    shutil.copytree(outgrown_folder, embedded.data_dir)
+    return embedded

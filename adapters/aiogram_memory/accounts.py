@@ -8,8 +8,8 @@ from aiogram import Bot
 from aiogram_memory.audience import PLATFORM
 from memory_plugin import Memory
 from memory_plugin.commands import CommandNames, Commands
-from memory_plugin.shield import logging_faults
-from memory_plugin.side_work import PATIENCE_SECONDS
+from memory_plugin.model.faults import logging_faults
+from memory_plugin.model.tasks import TASK_TIMEOUT
 
 
 class Account(NamedTuple):
@@ -39,6 +39,6 @@ class Accounts:
         if not self.usernames.get(bot.id):
             self.usernames[bot.id] = None
             with logging_faults("Looking up the bot's username"):
-                async with asyncio.timeout(PATIENCE_SECONDS):
+                async with asyncio.timeout(TASK_TIMEOUT):
                     self.usernames[bot.id] = (await bot.me()).username
         return self.usernames[bot.id]

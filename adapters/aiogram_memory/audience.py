@@ -10,7 +10,7 @@ from memory_plugin import PlatformIdentity
 PLATFORM = "telegram"
 
 
-class Venue(StrEnum):
+class ChatType(StrEnum):
     """The kinds of conversation that Telegram has."""
 
     DM = "dm"
@@ -21,23 +21,28 @@ class Venue(StrEnum):
     GUEST = "guest"
 
 
-EVERYDAY_VENUES = frozenset({Venue.DM, Venue.GROUP})
+ORDINARY_CHAT_TYPES = frozenset({ChatType.DM, ChatType.GROUP})
 
 
-def venue_of(message: Message) -> Venue:
+def chat_type_of(message: Message) -> ChatType:
     # Guest and business chats come first: their ids and types can equal those of a real DM.
     if message.guest_query_id:
-        return Venue.GUEST
+        return ChatType.GUEST
     if message.business_connection_id:
-        return Venue.BUSINESS
-    return venue_of_chat(message.chat)
+        return ChatType.BUSINESS
+    return type_of_chat(message.chat)
 
 
-def venue_of_chat(chat: Chat) -> Venue:
+def type_of_chat(chat: Chat) -> ChatType:
     if chat.is_direct_messages:
-        return Venue.CHANNEL_DM
-    kinds = {"private": Venue.DM, "group": Venue.GROUP, "supergroup": Venue.GROUP, "channel": Venue.CHANNEL}
-    return kinds.get(chat.type, Venue.GUEST)
+        return ChatType.CHANNEL_DM
+    kinds = {
+        "private": ChatType.DM,
+        "group": ChatType.GROUP,
+        "supergroup": ChatType.GROUP,
+        "channel": ChatType.CHANNEL,
+    }
+    return kinds.get(chat.type, ChatType.GUEST)
 
 
 def identify(event: TelegramObject) -> PlatformIdentity:
@@ -46,7 +51,7 @@ def identify(event: TelegramObject) -> PlatformIdentity:
     if speaker is None or message is None:
         return stranger(speaker)
     identity = speaker_at(message, speaker)
-    if venue_of(message) in EVERYDAY_VENUES:
+    if chat_type_of(message) in ORDINARY_CHAT_TYPES:
         return identity
     # As themselves, they would bring along what they share from their DM.
     return replace(identity, user_id=f"{identity.user_id}/visiting")
@@ -72,15 +77,15 @@ def author_of(message: Message) -> User | Chat:
 
 def speaker_at(message: Message, speaker: User | Chat) -> PlatformIdentity:
     """`speaker`, in the conversation that `message` belongs to."""
-    chat, venue = message.chat, venue_of(message)
-    if venue in EVERYDAY_VENUES:
+    chat, chat_type = message.chat, chat_type_of(message)
+    if chat_type in ORDINARY_CHAT_TYPES:
         return speaker_in(chat, speaker, topic_of(message))
-    if venue is Venue.CHANNEL:
+    if chat_type is ChatType.CHANNEL:
         return _in_conversation(str(chat.id), speaker)
-    if venue is Venue.BUSINESS:
+    if chat_type is ChatType.BUSINESS:
         return business_chat(str(message.business_connection_id), chat, speaker)
     topic_id = message.direct_messages_topic and message.direct_messages_topic.topic_id
-    if venue is Venue.CHANNEL_DM and topic_id:
+    if chat_type is ChatType.CHANNEL_DM and topic_id:
         return _in_conversation(f"{chat.id}/topic/{topic_id}", speaker)
     return stranger(speaker)
 
@@ -88,7 +93,7 @@ def speaker_at(message: Message, speaker: User | Chat) -> PlatformIdentity:
 def speaker_in(chat: Chat, speaker: User | Chat, topic: int | None = None) -> PlatformIdentity:
     """`speaker`, in a real DM or a group."""
     user_id, name, thread_id = str(speaker.id), speaker.full_name, str(topic) if topic else None
-    if venue_of_chat(chat) is Venue.GROUP:
+    if type_of_chat(chat) is ChatType.GROUP:
         return PlatformIdentity.in_group(
             PLATFORM,
             user_id,
@@ -98,7 +103,7 @@ def speaker_in(chat: Chat, speaker: User | Chat, topic: int | None = None) -> Pl
             thread_id=thread_id,
             chat_title=chat.title,
         )
-    if venue_of_chat(chat) is Venue.DM and speaker.id == chat.id:
+    if type_of_chat(chat) is ChatType.DM and speaker.id == chat.id:
         return PlatformIdentity.in_dm(PLATFORM, user_id, name, username=speaker.username, thread_id=thread_id)
     return stranger(speaker)
 

@@ -8,9 +8,9 @@ from aiogram.types import ChatMemberUpdated
 from cachetools import LRUCache, TTLCache
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.audience import Venue, chat_with_id
+from aiogram_memory.audience import ChatType, chat_with_id
 from aiogram_memory.turn import Turn
-from memory_plugin.side_work import SideWork, logger
+from memory_plugin.model.tasks import TaskRunner, logger
 
 _CHATS_TRACKED = 100_000
 _RETRY_SECONDS = 60
@@ -21,9 +21,9 @@ type _BotChat = tuple[int, int]
 
 
 class AutoDeleteTimers:
-    def __init__(self, accounts: Accounts, side_work: SideWork) -> None:
+    def __init__(self, accounts: Accounts, tasks: TaskRunner) -> None:
         self._accounts = accounts
-        self._side_work = side_work
+        self._tasks = tasks
         self._known: TTLCache[_BotChat, bool] = TTLCache(_CHATS_TRACKED, _REFRESH_SECONDS)
         self._asked: TTLCache[_BotChat, bool] = TTLCache(_CHATS_TRACKED, _RETRY_SECONDS)
         self._first_untimed = LRUCache[_BotChat, datetime](_CHATS_TRACKED)
@@ -39,7 +39,7 @@ class AutoDeleteTimers:
         chat = _timed_chat(turn)
         if chat and chat not in self._asked and (since := self._first_untimed.get(chat)):
             self._asked[chat] = True
-            self._side_work.start("Looking up an auto-delete timer", self._ask(turn.bot, chat[1], since))
+            self._tasks.start("Looking up an auto-delete timer", self._ask(turn.bot, chat[1], since))
 
     async def _ask(self, bot: Bot, chat_id: int, since: datetime) -> None:
         try:
@@ -54,5 +54,5 @@ class AutoDeleteTimers:
 
 
 def _timed_chat(turn: Turn) -> _BotChat | None:
-    can_be_asked = turn.is_everyday or turn.venue is Venue.CHANNEL
+    can_be_asked = turn.is_everyday or turn.chat_type is ChatType.CHANNEL
     return (turn.bot.id, turn.message.chat.id) if turn.message and can_be_asked and not turn.is_edit else None

@@ -13,7 +13,7 @@ from aiogram.types import (
 )
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.audience import Venue, business_chat, chat_with_id, speaker_in, venue_of_chat
+from aiogram_memory.audience import ChatType, business_chat, chat_with_id, speaker_in, type_of_chat
 from aiogram_memory.delivery import TelegramPlatform, is_present
 from aiogram_memory.turn import Turn
 from memory_plugin import Memory
@@ -38,7 +38,7 @@ class ChatEvents:
 
     async def note(self, turn: Turn) -> None:
         memory, event = (await self._accounts.of(turn.bot)).memory, turn.event
-        if isinstance(event, Message) and (turn.is_everyday or turn.venue is Venue.CHANNEL):
+        if isinstance(event, Message) and (turn.is_everyday or turn.chat_type is ChatType.CHANNEL):
             await _note_service_message(memory, turn.bot, event)
         elif isinstance(event, ChatMemberUpdated):
             await _note_membership(memory, turn.bot, event)
@@ -53,7 +53,7 @@ class ChatEvents:
 
     async def greet(self, bot: Bot, change: ChatMemberUpdated) -> None:
         """Tell a group that the bot has just entered what it does."""
-        if venue_of_chat(change.chat) is Venue.GROUP and _is_about(bot, change) and _arrives(change):
+        if type_of_chat(change.chat) is ChatType.GROUP and _is_about(bot, change) and _arrives(change):
             adder = change.from_user
             incoming = Incoming(speaker_in(change.chat, adder), language=adder.language_code)
             platform = TelegramPlatform(bot, change.chat, adder)
@@ -78,14 +78,14 @@ async def _note_service_message(memory: Memory, bot: Bot, message: Message) -> N
 
 
 async def _note_membership(memory: Memory, bot: Bot, change: ChatMemberUpdated) -> None:
-    venue = venue_of_chat(change.chat)
+    chat_type = type_of_chat(change.chat)
     if is_present(change.old_chat_member) == is_present(change.new_chat_member):
         return
     if _is_about(bot, change):
         # In a DM this is the person blocking or unblocking the bot.
         note_bot = memory.events.bot_added if _arrives(change) else memory.events.bot_removed
         await note_bot(chat_with_id(change.chat.id))
-    elif venue is Venue.GROUP:
+    elif chat_type is ChatType.GROUP:
         note_member = memory.events.member_joined if _arrives(change) else memory.events.member_left
         await note_member(speaker_in(change.chat, change.new_chat_member.user), change.date)
 

@@ -10,7 +10,7 @@ from aiogram.types import CallbackQuery, TelegramObject
 
 from aiogram_memory.accounts import Accounts
 from aiogram_memory.turn import TURN_KEY, Handler, Turn
-from memory_plugin.shield import logging_faults
+from memory_plugin.model.faults import logging_faults
 
 _TOAST_LIMIT = 200
 

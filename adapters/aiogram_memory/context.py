@@ -10,22 +10,24 @@ from aiogram.dispatcher.flags import get_flag
 from aiogram.types import CallbackQuery, ErrorEvent, Message, MessageOrigin, TelegramObject
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.audience import Venue, author_of, identify, stranger
+from aiogram_memory.audience import ChatType, author_of, identify, stranger
 from aiogram_memory.content import replied_to, text_of, without_command
 from aiogram_memory.notices import Notices
 from aiogram_memory.turn import TURN_KEY, Handler, Turn
 from memory_plugin import MemoryContext, Quote
-from memory_plugin.shield import survive
-from memory_plugin.side_work import SideWork
+from memory_plugin.model.faults import log_and_continue
+from memory_plugin.model.tasks import TaskRunner
 
 CONTEXT_KEY = "memory_context"
 
 
 class ContextMiddleware:
-    def __init__(self, accounts: Accounts, side_work: SideWork, venues: Set[Venue], notices: Notices) -> None:
+    def __init__(
+        self, accounts: Accounts, tasks: TaskRunner, chat_types: Set[ChatType], notices: Notices
+    ) -> None:
         self._accounts = accounts
-        self._side_work = side_work
-        self._venues = venues
+        self._tasks = tasks
+        self._chat_types = chat_types
         self._notices = notices
 
     async def __call__(self, handler: Handler, event: TelegramObject, data: dict[str, Any]) -> Any:
@@ -49,20 +51,20 @@ class ContextMiddleware:
         return result
 
     async def _is_blocked(self, turn: Turn) -> bool:
-        if turn.venue not in self._venues:
+        if turn.chat_type not in self._chat_types:
             return False
         if turn.receipt is None:
-            return bool(await self._side_work.finish("Checking for a block", self._look_up_block(turn)))
+            return bool(await self._tasks.finish("Checking for a block", self._look_up_block(turn)))
         if turn.receipt.is_blocked and turn.is_everyday:
-            await self._side_work.finish("Giving a notice", self._notices.give(turn))
+            await self._tasks.finish("Giving a notice", self._notices.give(turn))
         return turn.receipt.is_blocked
 
     async def _look_up_block(self, turn: Turn) -> bool:
         return await (await self._accounts.of(turn.bot)).commands.is_blocked(turn.identity)
 
     async def _recall(self, turn: Turn, query: str, options: dict[str, Any]) -> MemoryContext:
-        identity = identify(turn.event) if turn.venue in self._venues else stranger(turn.speaker)
-        account = await survive("Recall", self._accounts.of(turn.bot))
+        identity = identify(turn.event) if turn.chat_type in self._chat_types else stranger(turn.speaker)
+        account = await log_and_continue("Recall", self._accounts.of(turn.bot))
         if account is None:
             return MemoryContext.after_fault(identity, query)
         if message := turn.message:
@@ -77,7 +79,7 @@ class ContextMiddleware:
             await (await self._accounts.of(turn.bot)).memory.report(turn.identity, context, success=success)
 
         if context.recalled_ids:
-            await self._side_work.finish("Noting how a reply went", report())
+            await self._tasks.finish("Noting how a reply went", report())
 
 
 def _query_of(event: TelegramObject) -> str:

@@ -10,10 +10,10 @@ from aiogram_memory.accounts import Accounts
 from aiogram_memory.menu import extend_menus
 from aiogram_memory.replies import ReplyRecorder
 from memory_plugin import Memory
-from memory_plugin.errors import SettingsError, describe
-from memory_plugin.side_work import PATIENCE_SECONDS, SideWork, logger
+from memory_plugin.model.errors import SettingsError, describe
+from memory_plugin.model.tasks import TASK_TIMEOUT, TaskRunner, logger
 
-SIDE_WORK_KEY = "memory_side_work"
+TASKS_KEY = "memory_tasks"
 # Under the ten seconds that Docker allows between SIGTERM and SIGKILL.
 GRACE_SECONDS = 8.0
 
@@ -24,14 +24,14 @@ class Lifecycle:
         memory: Memory,
         accounts: Accounts,
         replies: ReplyRecorder,
-        side_work: SideWork,
+        tasks: TaskRunner,
         *,
         menu: bool,
     ) -> None:
         self._memory = memory
         self._accounts = accounts
         self._replies = replies
-        self._side_work = side_work
+        self._tasks = tasks
         self._wants_menu = menu
         self._handling: set[asyncio.Future[None]] = set()
         self._hooks = Router(name="memory")
@@ -74,9 +74,7 @@ class Lifecycle:
 
     async def _publish_menus(self, bots: Sequence[Bot] = (), bot: Bot | None = None) -> None:
         for each in _given(bots, bot):
-            self._side_work.start(
-                "Adding commands to the menu", extend_menus(each, self._accounts.recognizer)
-            )
+            self._tasks.start("Adding commands to the menu", extend_menus(each, self._accounts.recognizer))
 
     async def _drain(self) -> None:
         """aiogram does not wait for running handlers, and their replies would go unrecorded."""
@@ -85,16 +83,16 @@ class Lifecycle:
                 await asyncio.sleep(0)  # lets updates that were fetched last reach the middleware
                 while self._handling:
                     await asyncio.wait(self._handling)
-                await self._side_work.idle()
+                await self._tasks.idle()
         if self._handling:
             logger.warning("Memory closes with %d handlers still running.", len(self._handling))
         self._replies.stop_watching()
-        await self._side_work.cancel()
+        await self._tasks.cancel()
         await self._memory.close()
 
     async def _wind_down(self) -> None:
         """For an owner who closes memory themselves: a notice that outlived that would open it again."""
-        await self._side_work.wind_down(PATIENCE_SECONDS)
+        await self._tasks.wind_down(TASK_TIMEOUT)
 
 
 def _given(bots: Sequence[Bot], bot: Bot | None) -> Sequence[Bot]:

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 from aiogram_memory.accounts import Account, Accounts
 from aiogram_memory.turn import Turn
-from memory_plugin.items import Receipt, Refusal
+from memory_plugin.model.items import Receipt, Refusal
 
 
 class Notices:

@@ -8,7 +8,7 @@ from aiogram.methods import TelegramMethod
 from aiogram.types import ChatMemberUpdated, Message, TelegramObject, Update
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.audience import Venue, is_ephemeral
+from aiogram_memory.audience import ChatType, is_ephemeral
 from aiogram_memory.auto_delete import AutoDeleteTimers
 from aiogram_memory.chat_events import ChatEvents, is_chat_event
 from aiogram_memory.commands import CommandMiddleware
@@ -18,30 +18,30 @@ from aiogram_memory.notices import Notices
 from aiogram_memory.ordering import SpeakerOrder, wait_for
 from aiogram_memory.replies import ReplyRecorder
 from aiogram_memory.turn import TURN_KEY, Handler, Turn, current_turn
-from memory_plugin.shield import logging_faults
-from memory_plugin.side_work import SideWork
+from memory_plugin.model.faults import logging_faults
+from memory_plugin.model.tasks import TaskRunner
 
 
 class RecordingMiddleware:
     def __init__(
         self,
         accounts: Accounts,
-        side_work: SideWork,
-        venues: Set[Venue],
+        tasks: TaskRunner,
+        chat_types: Set[ChatType],
         commands: CommandMiddleware,
         replies: ReplyRecorder,
         notices: Notices,
         lifecycle: Lifecycle,
     ) -> None:
         self._accounts = accounts
-        self._side_work = side_work
-        self._venues = venues
+        self._tasks = tasks
+        self._chat_types = chat_types
         self._commands = commands
         self._replies = replies
         self._notices = notices
         self._lifecycle = lifecycle
         self._chat_events = ChatEvents(accounts)
-        self._timers = AutoDeleteTimers(accounts, side_work)
+        self._timers = AutoDeleteTimers(accounts, tasks)
         self._order = SpeakerOrder()
 
     async def __call__(self, handler: Handler, update: TelegramObject, data: dict[str, Any]) -> Any:
@@ -70,11 +70,11 @@ class RecordingMiddleware:
         self._timers.note(turn)
         ahead = self._order.ahead_of(turn)
         if is_chat_event(turn.event):
-            await self._side_work.finish("Noting a change in a chat", self._chat_events.note(turn))
-        elif turn.message and turn.venue in self._venues and _is_kept(turn, turn.message):
-            recording = self._side_work.start("Recording a message", self._record(turn, ahead))
+            await self._tasks.finish("Noting a change in a chat", self._chat_events.note(turn))
+        elif turn.message and turn.chat_type in self._chat_types and _is_kept(turn, turn.message):
+            recording = self._tasks.start("Recording a message", self._record(turn, ahead))
             self._order.add(turn, recording)
-            await self._side_work.wait_briefly(recording)
+            await self._tasks.wait_briefly(recording)
         elif turn.is_command:
             self._order.add(turn, handled)
             await wait_for(ahead)
@@ -85,7 +85,7 @@ class RecordingMiddleware:
 
     def _follow_up(self, turn: Turn) -> None:
         """Our own calls to Telegram wait until the handler is done, and nothing waits for them."""
-        start = self._side_work.start
+        start = self._tasks.start
         if isinstance(turn.event, ChatMemberUpdated):
             start("Greeting a group", self._chat_events.greet(turn.bot, turn.event))
         if turn.receipt and turn.receipt.stored:

@@ -17,11 +17,11 @@ from aiogram.types import Message
 from cachetools import LRUCache
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.audience import Venue, author_of, chat_with_id, is_ephemeral, speaker_at, venue_of
+from aiogram_memory.audience import ChatType, author_of, chat_type_of, chat_with_id, is_ephemeral, speaker_at
 from aiogram_memory.content import edited_at, text_of, without_command
 from aiogram_memory.turn import Turn, current_turn
-from memory_plugin.shield import logging_faults
-from memory_plugin.side_work import SideWork
+from memory_plugin.model.faults import logging_faults
+from memory_plugin.model.tasks import TaskRunner
 from memory_plugin.unrecorded import is_off_the_record
 
 _HTML_TAG = re.compile(r"<[^<>]*>")
@@ -36,10 +36,10 @@ class _Returned(NamedTuple):
 
 
 class ReplyRecorder:
-    def __init__(self, accounts: Accounts, side_work: SideWork, venues: Set[Venue]) -> None:
+    def __init__(self, accounts: Accounts, tasks: TaskRunner, chat_types: Set[ChatType]) -> None:
         self._accounts = accounts
-        self._side_work = side_work
-        self._venues = venues
+        self._tasks = tasks
+        self._chat_types = chat_types
         self._watched: set[int] = set()
         self._returned: LRUCache[int, _Returned] = LRUCache(256)
 
@@ -60,7 +60,7 @@ class ReplyRecorder:
             result = await make_request(bot, method)
         except TelegramMigrateToChat as news:
             old_id = getattr(method, "chat_id", None)
-            self._side_work.start(
+            self._tasks.start(
                 "Following a group's upgrade", self._follow(bot, old_id, news.migrate_to_chat_id)
             )
             raise
@@ -71,30 +71,32 @@ class ReplyRecorder:
 
     async def note_returned(self, turn: Turn, method: TelegramMethod[Any], *, is_polling: bool) -> None:
         """Under a webhook, a returned reply may leave in the HTTP response, unseen by the session."""
-        text = _text_to_send(turn, method) if not is_polling and turn.venue in self._venues else None
+        text = _text_to_send(turn, method) if not is_polling and turn.chat_type in self._chat_types else None
         is_new = text and getattr(method, "message_id", None) is None
         provisional_id = f"unsent-{uuid.uuid4().hex}" if is_new else None
         if text:
             recording = self._record_returned(turn, text, provisional_id, getattr(method, "message_id", None))
-            await self._side_work.finish("Recording the bot's reply", recording)
+            await self._tasks.finish("Recording the bot's reply", recording)
         self._returned[id(method)] = _Returned(method, turn, provisional_id)
 
     async def _note(self, bot: Bot, method: TelegramMethod[Any], result: object) -> None:
         if isinstance(method, DeleteMessage | DeleteMessages):
             deleted = [method.message_id] if isinstance(method, DeleteMessage) else method.message_ids
-            self._side_work.start("Forgetting a deleted message", self._forget(bot, method.chat_id, deleted))
+            self._tasks.start("Forgetting a deleted message", self._forget(bot, method.chat_id, deleted))
             return
         _, turn, provisional_id = self._returned.pop(id(method), (method, current_turn.get(), None))
         for sent in result if isinstance(result, list) else [result]:
             if isinstance(sent, Message) and self._is_kept(sent):
-                await self._side_work.finish(
+                await self._tasks.finish(
                     "Recording the bot's reply", self._record(bot, sent, turn, provisional_id)
                 )
 
     def _is_kept(self, sent: Message) -> bool:
         has_words = bool(text_of(sent) or sent.edit_date)
         return (
-            has_words and venue_of(sent) in self._venues and not (sent.forward_origin or is_ephemeral(sent))
+            has_words
+            and chat_type_of(sent) in self._chat_types
+            and not (sent.forward_origin or is_ephemeral(sent))
         )
 
     async def _record(self, bot: Bot, sent: Message, turn: Turn | None, provisional_id: str | None) -> None:

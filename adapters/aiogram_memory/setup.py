@@ -6,11 +6,11 @@ from typing import Any, Literal
 from aiogram import Dispatcher
 
 from aiogram_memory.accounts import Accounts
-from aiogram_memory.audience import EVERYDAY_VENUES, Venue
+from aiogram_memory.audience import ORDINARY_CHAT_TYPES, ChatType
 from aiogram_memory.commands import CommandMiddleware
 from aiogram_memory.context import ContextMiddleware
 from aiogram_memory.garbage import shorten_collections
-from aiogram_memory.lifecycle import SIDE_WORK_KEY, Lifecycle
+from aiogram_memory.lifecycle import TASKS_KEY, Lifecycle
 from aiogram_memory.notices import Notices
 from aiogram_memory.recording import RecordingMiddleware
 from aiogram_memory.replies import ReplyRecorder
@@ -18,9 +18,9 @@ from aiogram_memory.subscriptions import subscribe
 from aiogram_memory.turn import EVERYDAY_UPDATES
 from memory_plugin import Memory, SettingsError
 from memory_plugin.commands import CommandNames
-from memory_plugin.side_work import SideWork
+from memory_plugin.model.tasks import TaskRunner
 
-_OPTIONAL_VENUES = (Venue.CHANNEL, Venue.CHANNEL_DM, Venue.BUSINESS)
+_OPTIONAL_CHAT_TYPES = (ChatType.CHANNEL, ChatType.CHANNEL_DM, ChatType.BUSINESS)
 
 
 def setup_memory(
@@ -40,20 +40,20 @@ def setup_memory(
     """
     if not isinstance(dispatcher, Dispatcher):
         raise SettingsError(f"setup_memory takes the Dispatcher, not a {type(dispatcher).__name__}.")
-    if dispatcher.get(SIDE_WORK_KEY):
+    if dispatcher.get(TASKS_KEY):
         raise SettingsError("setup_memory was already called for this dispatcher; keep one of the calls.")
-    venues = EVERYDAY_VENUES | _checked_venues(also_remember)
+    chat_types = ORDINARY_CHAT_TYPES | _checked_chat_types(also_remember)
     memory = memory or Memory()
     accounts = Accounts(memory, commands or CommandNames(None, None, None))
-    side_work = dispatcher[SIDE_WORK_KEY] = SideWork()
-    replies = ReplyRecorder(accounts, side_work, venues)
-    lifecycle = Lifecycle(memory, accounts, replies, side_work, menu=menu)
+    tasks = dispatcher[TASKS_KEY] = TaskRunner()
+    replies = ReplyRecorder(accounts, tasks, chat_types)
+    lifecycle = Lifecycle(memory, accounts, replies, tasks, menu=menu)
     answering = CommandMiddleware(accounts, command_filter)
     notices = Notices(accounts)
-    recalling = ContextMiddleware(accounts, side_work, venues, notices)
+    recalling = ContextMiddleware(accounts, tasks, chat_types, notices)
 
     dispatcher.update.outer_middleware(
-        RecordingMiddleware(accounts, side_work, venues, answering, replies, notices, lifecycle)
+        RecordingMiddleware(accounts, tasks, chat_types, answering, replies, notices, lifecycle)
     )
     for kind in EVERYDAY_UPDATES:
         dispatcher.observers[kind].outer_middleware(answering)
@@ -61,15 +61,15 @@ def setup_memory(
         if observer is not dispatcher.update:
             observer.middleware(recalling)
     lifecycle.attach(dispatcher)
-    subscribe(dispatcher, venues)
+    subscribe(dispatcher, chat_types)
     shorten_collections()
     return memory
 
 
-def _checked_venues(names: Iterable[str]) -> set[Venue]:
+def _checked_chat_types(names: Iterable[str]) -> set[ChatType]:
     chosen = {names} if isinstance(names, str) else set(names)
-    if unknown := chosen - set(_OPTIONAL_VENUES):
+    if unknown := chosen - set(_OPTIONAL_CHAT_TYPES):
         raise SettingsError(
-            f"also_remember takes {', '.join(_OPTIONAL_VENUES)}; not {', '.join(sorted(unknown))}."
+            f"also_remember takes {', '.join(_OPTIONAL_CHAT_TYPES)}; not {', '.join(sorted(unknown))}."
         )
-    return set(map(Venue, chosen))
+    return set(map(ChatType, chosen))

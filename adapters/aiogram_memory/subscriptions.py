@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from aiogram import Dispatcher
 
-from aiogram_memory.audience import Venue
+from aiogram_memory.audience import ChatType
 
 _EVERYDAY = (
     "message",
@@ -14,16 +14,16 @@ _EVERYDAY = (
     "chat_member",
     "message_reaction",
 )
-_BY_VENUE = {
-    Venue.CHANNEL: ("channel_post", "edited_channel_post"),
-    Venue.BUSINESS: ("business_message", "edited_business_message", "deleted_business_messages"),
+_BY_CHAT_TYPE = {
+    ChatType.CHANNEL: ("channel_post", "edited_channel_post"),
+    ChatType.BUSINESS: ("business_message", "edited_business_message", "deleted_business_messages"),
 }
 _NOT_FROM_TELEGRAM = {"update", "error"}
 
 
-def subscribe(dispatcher: Dispatcher, venues: Iterable[Venue]) -> None:
+def subscribe(dispatcher: Dispatcher, chat_types: Iterable[ChatType]) -> None:
     """aiogram derives `allowed_updates` from handlers alone, and memory works from middleware."""
-    needed = {*_EVERYDAY, *(kind for venue in venues for kind in _BY_VENUE.get(venue, ()))}
+    needed = {*_EVERYDAY, *(kind for chat_type in chat_types for kind in _BY_CHAT_TYPE.get(chat_type, ()))}
     used_by_handlers = dispatcher.resolve_used_update_types
 
     def resolve_used_update_types(skip_events: set[str] | None = None) -> list[str]:

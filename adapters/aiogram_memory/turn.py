@@ -10,20 +10,20 @@ from aiogram.types import CallbackQuery, Message, TelegramObject, Update
 from aiogram.types.update import UpdateTypeLookupError
 
 from aiogram_memory.audience import (
-    EVERYDAY_VENUES,
+    ORDINARY_CHAT_TYPES,
     author_of,
+    chat_type_of,
     is_ephemeral,
     shown_message,
     speaker_at,
     speaker_of,
     stranger,
-    venue_of,
 )
 from aiogram_memory.content import edited_at, replied_to, text_of
 from aiogram_memory.delivery import TelegramPlatform
 from memory_plugin import Memory, MemoryContext
 from memory_plugin.commands import Incoming
-from memory_plugin.items import Receipt
+from memory_plugin.model.items import Receipt
 
 type Handler = Callable[[TelegramObject, dict[str, Any]], Awaitable[Any]]
 
@@ -47,7 +47,7 @@ class Turn:
         self.identity = (
             speaker_at(message, self.speaker) if message and self.speaker else stranger(self.speaker)
         )
-        self.venue = venue_of(message) if message and self.identity.chat else None
+        self.chat_type = chat_type_of(message) if message and self.identity.chat else None
 
     @classmethod
     def of(cls, bot: Bot, update: Update) -> Self:
@@ -66,7 +66,7 @@ class Turn:
     @property
     def is_everyday(self) -> bool:
         """In a real DM or a group: only there are commands answered and notices given."""
-        return self.venue in EVERYDAY_VENUES
+        return self.chat_type in ORDINARY_CHAT_TYPES
 
     @property
     def message(self) -> Message | None:

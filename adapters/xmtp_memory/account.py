@@ -4,7 +4,7 @@ from xmtp import Client
 
 from memory_plugin import Memory
 from memory_plugin.commands import CommandNames, Commands
-from memory_plugin.side_work import SideWork
+from memory_plugin.model.tasks import TaskRunner
 from xmtp_memory.audience import PLATFORM, Names
 
 
@@ -13,7 +13,7 @@ class Account:
         self.client = client
         self.inbox_id = str(client.inbox_id)
         self.names = names
-        self.side_work = SideWork()
+        self.tasks = TaskRunner()
         self._shared = memory
         self._command_names = command_names
         self._commands: Commands | None = None

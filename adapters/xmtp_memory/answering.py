@@ -12,7 +12,7 @@ from xmtp_agent.middleware import ErrorNextHandler, NextHandler
 
 from memory_plugin import MemoryContext
 from memory_plugin.commands import Incoming
-from memory_plugin.shield import logging_faults
+from memory_plugin.model.faults import logging_faults
 from xmtp_memory import native
 from xmtp_memory.account import Account
 from xmtp_memory.audience import person_in, resolved
@@ -43,10 +43,10 @@ class Answering:
                 await self._run_command(turn)
             return None
         if turn.receipt:
-            await self._account.side_work.finish("Giving a notice", self._give_notices(turn))
+            await self._account.tasks.finish("Giving a notice", self._give_notices(turn))
         await proceed()
         if turn.context is not None:
-            self._account.side_work.start("Following up on a reply", self._follow_up(turn, turn.context))
+            self._account.tasks.start("Following up on a reply", self._follow_up(turn, turn.context))
         return None
 
     async def error_middleware(self, error: Exception, ctx: ClientContext, pass_on: ErrorNextHandler) -> None:

@@ -9,7 +9,7 @@ from xmtp import Conversation, Dm, Group
 from xmtp_agent import MessageContext
 
 from memory_plugin import PlatformIdentity
-from memory_plugin.shield import survive
+from memory_plugin.model.faults import log_and_continue
 
 PLATFORM = "xmtp"
 _SHORT_ID = 8
@@ -51,7 +51,9 @@ class Names:
     async def named(self, who: PlatformIdentity) -> PlatformIdentity:
         name = self._known.get(who.user_id, False)
         if name is False:
-            name = self._known[who.user_id] = await survive("Looking up a name", self._ask(who), patience=2)
+            name = self._known[who.user_id] = await log_and_continue(
+                "Looking up a name", self._ask(who), timeout=2
+            )
         return replace(who, name=name) if isinstance(name, str) and name else who
 
     async def _ask(self, who: PlatformIdentity) -> str | None:

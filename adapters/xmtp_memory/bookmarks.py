@@ -71,7 +71,7 @@ class Bookmarks:
         bookmark = self._unsaved[self._key(chat)] = await self.of(chat)
         bookmark.add(stored)
         if self._saving is None or self._saving.done():
-            self._saving = self._account.side_work.start("Noting how far a chat was read", self._save())
+            self._saving = self._account.tasks.start("Noting how far a chat was read", self._save())
 
     async def _save(self) -> None:
         db = await self._db()

@@ -7,14 +7,14 @@ from xmtp import Group
 from xmtp_agent import MessageContext
 
 from memory_plugin import MemoryContext, MemoryPluginError, Quote, SettingsError
-from memory_plugin.shield import survive
+from memory_plugin.model.faults import log_and_continue
 from memory_plugin.storage import quoting
 from xmtp_memory.account import Account
 from xmtp_memory.recording import Recorder
 from xmtp_memory.roster import Roster
 from xmtp_memory.turn import Turn, current_turn
 
-_SYNC_PATIENCE = 10  # seconds
+_SYNC_TIMEOUT = 10  # seconds
 
 
 class SpeakerBlocked(MemoryPluginError):
@@ -44,7 +44,7 @@ class Contexts:
         if await self._is_blocked(turn):
             raise SpeakerBlocked("The speaker is blocked for spam.")
         # Without knowing who is in the group now, nothing of it may be shown.
-        if (about := await survive("Recall", self._prepare(turn), patience=_SYNC_PATIENCE)) is None:
+        if (about := await log_and_continue("Recall", self._prepare(turn), timeout=_SYNC_TIMEOUT)) is None:
             return MemoryContext.after_fault(turn.identity, query)
         memory = await self._account.memory()
         turn.context = await memory.context_or_empty(turn.identity, query, **about | options)
@@ -56,7 +56,7 @@ class Contexts:
 
         if turn.receipt:
             return turn.receipt.is_blocked
-        return bool(await self._account.side_work.finish("Checking for a block", look_up()))
+        return bool(await self._account.tasks.finish("Checking for a block", look_up()))
 
     async def _prepare(self, turn: Turn) -> dict[str, Any]:
         memory, incoming = await self._account.memory(), turn.incoming

@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 from cachetools import LRUCache
 from xmtp import Conversation
 
-from memory_plugin.errors import StoreError
-from memory_plugin.metrics import report_fault
-from memory_plugin.shield import logging_faults
+from memory_plugin.model.errors import StoreError
+from memory_plugin.model.faults import logging_faults
+from memory_plugin.model.metrics import report_fault
 from xmtp_memory import native
 from xmtp_memory.account import Account
 from xmtp_memory.audience import person_in
@@ -54,11 +54,11 @@ class Inbox:
         if chat is None or (stored := native.find(self._client, message.id)) is None:
             return  # it has expired already
         answer_from = max(message.sent_at - _STILL_FRESH, self._caught_up_at - _CLOCKS_MAY_DIFFER)
-        unread = await self._account.side_work.finish("Reading a chat", self._unread(chat, stored))
+        unread = await self._account.tasks.finish("Reading a chat", self._unread(chat, stored))
         for each in [stored] if unread is None else unread:
             turn = await self._turn(chat, each, answer_from, message if each.id == message.id else None)
             # Once the store fails, the rest stays unread for the next look, and is answered without memory.
-            if unread and not await self._account.side_work.finish("Recording", self._take_in(turn)):
+            if unread and not await self._account.tasks.finish("Recording", self._take_in(turn)):
                 unread = None
             await self._answer(turn)
 
@@ -84,7 +84,7 @@ class Inbox:
                     await self._take_in(turn)
                     looks_again |= await self._answer(turn)
             if looks_again:
-                await self._account.side_work.idle()
+                await self._account.tasks.idle()
 
     async def _unread(self, chat: Conversation, streamed: Stored) -> list[Stored]:
         bookmark = await self._bookmarks.of(chat)

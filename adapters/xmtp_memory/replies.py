@@ -7,7 +7,7 @@ from xmtp import Conversation, Group
 from xmtp_content_type_primitives import ContentTypeId
 
 from memory_plugin import MemoryPluginError
-from memory_plugin.shield import survive
+from memory_plugin.model.faults import log_and_continue
 from memory_plugin.storage import quoting
 from memory_plugin.unrecorded import is_off_the_record
 from xmtp_memory import native
@@ -38,7 +38,7 @@ class ReplyRecorder:
             await self._refuse_if_overtaken(chat, turn)
         message_id = await _send_unrecorded(chat, content, content_type)
         if not is_off_the_record.get() and (stored := native.find(self._account.client, message_id)):
-            await self._account.side_work.finish("Recording the bot's reply", self.record(chat, stored, turn))
+            await self._account.tasks.finish("Recording the bot's reply", self.record(chat, stored, turn))
         return message_id
 
     async def record(self, chat: Conversation, stored: Stored, turn: Turn | None) -> None:
@@ -64,7 +64,7 @@ class ReplyRecorder:
         """No sync is needed: a member whom the SDK has not heard of cannot decrypt what it sends."""
         if turn.recalled_in_epoch is None or turn.recalled_in_epoch == await native.epoch(group):
             return
-        if await survive("Checking a reply's audience", self._is_still_readable(group, turn)):
+        if await log_and_continue("Checking a reply's audience", self._is_still_readable(group, turn)):
             return
         error = AudienceChanged(
             "A reply was held back: someone joined the group after its context was recalled."

@@ -3,7 +3,7 @@
 import sysconfig
 from importlib.metadata import PackageNotFoundError, version
 
-from memory_plugin.errors import SettingsError
+from memory_plugin.model.errors import SettingsError
 
 SDK_VERSION = "0.1.8"
 

@@ -6,7 +6,7 @@ from xmtp_agent.agent import EventPayload
 
 from memory_plugin import Memory, SettingsError
 from memory_plugin.commands import CommandNames
-from memory_plugin.metrics import report_fault
+from memory_plugin.model.metrics import report_fault
 from xmtp_memory.account import Account
 from xmtp_memory.answering import Answering, CommandFilter
 from xmtp_memory.audience import NameOf, Names
@@ -16,7 +16,7 @@ from xmtp_memory.recording import Recorder
 from xmtp_memory.replies import ReplyRecorder
 from xmtp_memory.roster import Roster
 
-SIDE_WORK_KEY = "memory_side_work"
+TASKS_KEY = "memory_tasks"
 _GRACE_SECONDS = 5
 
 
@@ -35,7 +35,7 @@ def setup_memory(
     """
     if not isinstance(agent, Agent):
         raise SettingsError(f"setup_memory takes an xmtp_agent.Agent, not a {type(agent).__name__}.")
-    if SIDE_WORK_KEY in vars(agent):
+    if TASKS_KEY in vars(agent):
         raise SettingsError("setup_memory was already called for this agent; keep one of the calls.")
     if agent._running:
         raise SettingsError("Call setup_memory before the agent starts.")
@@ -46,7 +46,7 @@ def setup_memory(
     answering = Answering(account, roster, Contexts(account, roster, recorder), command_filter)
     inbox = Inbox(account, recorder, dispatch=agent._handle_message)
 
-    vars(agent)[SIDE_WORK_KEY] = account.side_work
+    vars(agent)[TASKS_KEY] = account.tasks
     # Middleware alone would see neither the bot's own messages nor which handler wants a context.
     vars(agent).update(
         _handle_message=inbox.on_streamed, _emit=_Events(agent, memory, account, inbox, answering).emit
@@ -74,7 +74,7 @@ class _Events:
             and isinstance(payload, ConversationContext)
             and isinstance(payload.conversation, Group)
         ):
-            self._account.side_work.start("Greeting a group", self._answering.greet(payload.conversation))
+            self._account.tasks.start("Greeting a group", self._answering.greet(payload.conversation))
         try:
             for handler in self._agent._handlers.get(event, []):
                 await self._answering.call(handler, payload)
@@ -102,5 +102,5 @@ class _Events:
 
     async def _stop(self) -> None:
         self._has_started = False
-        await self._account.side_work.wind_down(_GRACE_SECONDS)
+        await self._account.tasks.wind_down(_GRACE_SECONDS)
         await self._memory.close()

@@ -9,7 +9,7 @@ from xmtp_content_type_reply import Reply
 
 from memory_plugin import MemoryContext, PlatformIdentity
 from memory_plugin.commands import Incoming
-from memory_plugin.items import Receipt
+from memory_plugin.model.items import Receipt
 from xmtp_memory.content import replied_to, text_of
 from xmtp_memory.native import Message, Stored
 

@@ -9,14 +9,15 @@ from sqlalchemy import select, true
 
 from benchmarks.crashing.ledger import marks_in
 from memory_plugin import Memory
-from memory_plugin.items import Kind
+from memory_plugin.erasure.purge import is_due
+from memory_plugin.index.chroma.client import Chroma
+from memory_plugin.model.items import Kind
+from memory_plugin.storage import chroma_queue
+from memory_plugin.storage.maintenance import checking
 from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, selected_item
-from memory_plugin.storage.semantic import archive_queue
-from memory_plugin.storage.semantic.chroma import Chroma
 from memory_plugin.storage.sql.files import CHROMA_FOLDER
 from memory_plugin.storage.sql.schema import chats, items
-from memory_plugin.storage.upkeep import checking
-from tests.learning.model_server import note
+from tests.support.model_server import note
 
 
 def some_notes(call):
@@ -34,7 +35,7 @@ async def after_recovery(settings, ledger, ahead=0):
     async with Memory(settings, clock=lambda: time.time() + ahead) as memory:
         store, events = memory.store, ledger.read()
         async with asyncio.timeout(120):
-            while await store.is_purge_due() or not store.leadership.held:
+            while await store.db.read(is_due) or not store.leadership.held:
                 await asyncio.sleep(0.05)
         kept = await store.db.read(_kept)
         gone = events["erasing"] - {int(item.message_ids[0]) for item in kept if item.kind == Kind.MESSAGE}
@@ -77,7 +78,7 @@ async def _chroma_differences(settings):
     async with Memory(settings, background=False) as memory:
         expected = await memory.store.db.read(lambda tx: set(tx.execute(archived).scalars()))
         chat_id, length = await memory.store.db.read(lambda tx: tx.execute(largest).one())
-        prefix = await memory.store.db.write(archive_queue.prefix)
+        prefix = await memory.store.db.write(chroma_queue.prefix)
     if not expected:
         return int(length > 1500)
     with closing(Chroma(settings.chroma_url or settings.data_dir / CHROMA_FOLDER, prefix)) as chroma:

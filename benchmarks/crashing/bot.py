@@ -11,20 +11,20 @@ from contextlib import suppress
 
 from benchmarks.crashing.ledger import MESSAGES_EACH, author_of, mark
 from memory_plugin import Memory
-from memory_plugin.errors import StoreError
+from memory_plugin.erasure import eraser
+from memory_plugin.index.chroma.index import ChromaIndex
+from memory_plugin.index.indexer import Indexer
 from memory_plugin.learning import extraction
-from memory_plugin.storage.semantic.archive import Archive
-from memory_plugin.storage.semantic.indexer import Indexer
+from memory_plugin.model.errors import StoreError
 from memory_plugin.storage.sql import migrations
-from memory_plugin.storage.store import Store
 
 WORK = {
     "migrating": [(migrations, "upgrade")],
     "recording": [(Memory, "record")],
     "embedding": [(Indexer, "embed_batch")],
-    "writing to Chroma": [(Archive, "_write")],
+    "writing to Chroma": [(ChromaIndex, "_write")],
     "learning": [(extraction, "extract")],
-    "erasing": [(Store, "purge")],
+    "erasing": [(eraser, "purge")],
 }
 _NUMBERS_IN_A_LIFE = 1_000_000
 _BURST = 16
@@ -53,8 +53,8 @@ class Bot:
     def leads(self):
         return bool(self._leads.value)
 
-    async def until_doing(self, work, patience=5):
-        deadline = time.monotonic() + patience
+    async def until_doing(self, work, timeout=5):
+        deadline = time.monotonic() + timeout
         while work not in self.doing and time.monotonic() < deadline and self._process.is_alive():
             await asyncio.sleep(0.001)
 

@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from memory_plugin.settings import DEFAULT_EMBEDDER
-from memory_plugin.storage.semantic import embedders, lazy_litellm
+from memory_plugin.model.settings import DEFAULT_EMBEDDER
+from memory_plugin.providers import embedders, lazy_litellm
 
 for module in ("benchmarks.crashing.bot", "alembic.command", "openai.resources"):
     import_module(module)

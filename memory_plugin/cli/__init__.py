@@ -4,7 +4,7 @@ import gc
 
 import typer
 
-from memory_plugin.cli import erasing, examining, history, keeping, knowledge, recalling, serving
+from memory_plugin.cli import erase, history, knowledge, recall, serving, status, store
 from memory_plugin.cli.shell import add_commands
 
 app = typer.Typer(
@@ -15,14 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-add_commands(
-    app, "Look", recalling.context, recalling.search, examining.stats, examining.chats, examining.doctor
-)
+add_commands(app, "Look", recall.context, recall.search, status.stats, status.chats, status.doctor)
 add_commands(app, "History", history.import_, history.learn, history.export)
-add_commands(app, "Erase", erasing.forget, erasing.reset)
-add_commands(
-    app, "The store", keeping.backup, keeping.restore, keeping.reindex, keeping.encrypt, keeping.move
-)
+add_commands(app, "Erase", erase.forget, erase.reset)
+add_commands(app, "The store", store.backup, store.restore, store.reindex, store.encrypt, store.move)
 add_commands(app, "Run", serving.serve)
 
 jobs_app = typer.Typer(name="jobs", help="Run the learning jobs, or see how they went.", no_args_is_help=True)

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from memory_plugin.cli.output import counted
 from memory_plugin.cli.shell import Shell
-from memory_plugin.errors import MemoryPluginError
-from memory_plugin.learning.replies import Summary
+from memory_plugin.history import backups
+from memory_plugin.learning.schemas import Summary
 from memory_plugin.memory import Memory
-from memory_plugin.settings import Settings
+from memory_plugin.model.errors import MemoryPluginError
+from memory_plugin.model.settings import Settings
+from memory_plugin.providers.embeddings import Embeddings
+from memory_plugin.storage.maintenance import checking
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.semantic.embeddings import Embeddings
 from memory_plugin.storage.sql import state
-from memory_plugin.storage.upkeep import backups, checking
 
 _PROBE = '[1] "Ann": "The train leaves at nine."\n[2] "Bob": "Then let us meet at the station."'
 

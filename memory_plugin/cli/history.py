@@ -9,14 +9,14 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from memory_plugin.cli.naming import any_chat, person_named
+from memory_plugin.cli.embedding import embed_backlog
+from memory_plugin.cli.names import any_chat, person_named
 from memory_plugin.cli.output import counted
 from memory_plugin.cli.shell import OneChat, Shell, Yes
-from memory_plugin.cli.waiting import embed_backlog
-from memory_plugin.errors import InputError, SettingsError
+from memory_plugin.model.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
-    from memory_plugin.intake.history import ImportReport, Survey
+    from memory_plugin.history import ImportReport, Survey
     from memory_plugin.memory import Memory
 
 _WHY_SKIPPED = {
@@ -50,7 +50,7 @@ async def import_(
     vectors: Annotated[bool, typer.Option(help="Make the vectors now, or leave them to the bot.")] = True,
 ) -> None:
     """Import history. It is safe to interrupt and to repeat, and nothing goes to a language model."""
-    from memory_plugin.intake.history.survey import survey
+    from memory_plugin.history.survey import survey
 
     zone = None if timezone is None else _zone(timezone)
     with shell.out.progress("Reading the file"):

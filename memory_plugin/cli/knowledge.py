@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from memory_plugin.cli.embedding import embed_backlog
 from memory_plugin.cli.output import counted
 from memory_plugin.cli.shell import Shell
-from memory_plugin.cli.waiting import embed_backlog
-from memory_plugin.errors import InputError
-from memory_plugin.limits import MAX_TEXT
+from memory_plugin.model.errors import InputError
+from memory_plugin.model.limits import MAX_TEXT
 
 AllAgents = Annotated[bool, typer.Option("--all-agents", help="For every agent, not this one alone.")]
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memory_plugin.cli.naming import any_chat
+from memory_plugin.cli.names import any_chat
 from memory_plugin.cli.shell import OneChat, Shell
 
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from memory_plugin.cli.output import Output
-from memory_plugin.errors import InputError, MemoryPluginError
+from memory_plugin.model.errors import InputError, MemoryPluginError
 
 if TYPE_CHECKING:
     from memory_plugin.memory import Memory
-    from memory_plugin.settings import Settings
+    from memory_plugin.model.settings import Settings
 
 _PANEL = "Common options"
 _COMMON = {
@@ -44,7 +44,7 @@ class Shell:
 
     @cached_property
     def settings(self) -> Settings:
-        from memory_plugin.settings import Settings
+        from memory_plugin.model.settings import Settings
 
         return Settings(**self.overrides)
 

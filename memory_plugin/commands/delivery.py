@@ -11,7 +11,7 @@ from memory_plugin.commands.request import Request
 from memory_plugin.commands.verbs import VERBS, Answer
 
 _LINK_PAYLOAD = re.compile(r"[\w-]{1,64}", re.ASCII)
-_MOST_WAITING, _WAITING_SECONDS = 1000, 900
+_MAX_WAITING, _WAITING_SECONDS = 1000, 900
 _LONGEST_SEARCH = 4096
 
 
@@ -21,7 +21,7 @@ class Delivery:
     def __init__(self) -> None:
         self.questions = Questions()
         # A deep link has no room for the words of a search, so they wait here.
-        self._searches: TTLCache[tuple[str, str], str] = TTLCache(_MOST_WAITING, _WAITING_SECONDS)
+        self._searches: TTLCache[tuple[str, str], str] = TTLCache(_MAX_WAITING, _WAITING_SECONDS)
 
     async def answer(self, request: Request, action: Action, reply: Reply, *, pressed: bool) -> str | None:
         answer, in_group = VERBS[action.verb].answer, request.incoming.who.is_group

@@ -7,8 +7,8 @@ from memory_plugin.commands.actions import parse_number, split_word
 from memory_plugin.commands.panel import state_of_memory
 from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Refused, Request
-from memory_plugin.items import NOTES, Item, Kind, Status
 from memory_plugin.learning.by_hand import MAX_REMEMBERED
+from memory_plugin.model.items import NOTES, Item, Kind, Status
 from memory_plugin.storage import personal
 from memory_plugin.storage.personal import Listing
 

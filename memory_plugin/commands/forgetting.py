@@ -4,7 +4,7 @@ from memory_plugin.commands import editing
 from memory_plugin.commands.actions import parse_number
 from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Refused, Request
-from memory_plugin.items import NOTES
+from memory_plugin.model.items import NOTES
 from memory_plugin.storage import personal
 
 YES_VERBS = "erase", "wipe"

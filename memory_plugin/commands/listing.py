@@ -6,15 +6,15 @@ from memory_plugin.commands.actions import parse_number
 from memory_plugin.commands.language import later
 from memory_plugin.commands.platform import Button, Reply
 from memory_plugin.commands.request import Request
-from memory_plugin.identity import Place
-from memory_plugin.items import Item, Kind, Status
+from memory_plugin.model.identity import Place
+from memory_plugin.model.items import Item, Kind, Status
 from memory_plugin.recall.lines import excerpt, safe_name, safe_text
 from memory_plugin.storage.personal import Listing
 
 PAGE = 6
 
 _LINE, _QUOTE = 300, 100  # characters
-_MOST_PAGES = 500
+_MAX_PAGES = 500
 _BUTTONS_IN_A_ROW = 3
 _ORIGINS = {
     Kind.REPLY: later("my reply"),
@@ -83,7 +83,7 @@ def page(request: Request, verb: str, listing: Listing, *, title: str, intro: st
 
 
 def _page_asked(request: Request) -> int:
-    return min(parse_number(request.argument) or 1, _MOST_PAGES)
+    return min(parse_number(request.argument) or 1, _MAX_PAGES)
 
 
 def _origin(request: Request, item: Item) -> str:

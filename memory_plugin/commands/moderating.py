@@ -8,13 +8,13 @@ from memory_plugin.commands.overview import name_of, no_model, user_id_of
 from memory_plugin.commands.panel import retention_in_words
 from memory_plugin.commands.platform import Reply
 from memory_plugin.commands.request import Refused, Request
-from memory_plugin.identity import person_key
+from memory_plugin.model.identity import person_key
 from memory_plugin.storage import personal
+from memory_plugin.storage.maintenance import counting
 from memory_plugin.storage.personal import Speaker
-from memory_plugin.storage.upkeep import counting
 
-_MOST_DAYS = 36_500
-_MOST_BLOCKS = 30
+_MAX_DAYS = 36_500
+_MAX_BLOCKS = 30
 # The surest first: anyone can take another's display name.
 _LABELS: tuple[Callable[[Speaker], str | None], ...] = (
     lambda speaker: speaker.person,
@@ -51,11 +51,11 @@ async def resume(request: Request) -> Reply:
 
 async def retention(request: Request) -> Reply:
     usage = request.say(
-        "Use {memory} retention DAYS, up to {limit}, or {memory} retention off.", limit=_MOST_DAYS
+        "Use {memory} retention DAYS, up to {limit}, or {memory} retention off.", limit=_MAX_DAYS
     )
     if choice := request.argument.lower():
         days = 0 if choice == "off" else parse_number(choice)
-        if days is None or days > _MOST_DAYS:
+        if days is None or days > _MAX_DAYS:
             raise Refused(usage)
         await request.memory.controls.set_retention(request.who, timedelta(days=days))
     chat, _ = await request.read(personal.switches, request.memory.agent_id, request.who)
@@ -79,7 +79,7 @@ async def history(request: Request) -> Reply:
 
 
 async def blocked(request: Request) -> Reply:
-    blocks = (await request.memory.spam.blocked(request.who.home))[-_MOST_BLOCKS:]
+    blocks = (await request.memory.spam.blocked(request.who.home))[-_MAX_BLOCKS:]
     speakers = await request.read(personal.speakers, request.room, [block.person for block in blocks])
     lines = [
         request.say(

@@ -10,13 +10,13 @@ from cachetools import TTLCache
 from memory_plugin.commands.delivery import Delivery
 from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Request
-from memory_plugin.items import Chat, Receipt, Refusal
+from memory_plugin.model.faults import log_and_continue
+from memory_plugin.model.items import Chat, Receipt, Refusal
 from memory_plugin.recall.lines import safe_name
-from memory_plugin.shield import survive
 from memory_plugin.storage import chats, marks, personal
 from memory_plugin.storage.sql.session import Transaction
 
-_MOST_CHECKS = 100_000
+_MAX_CHECKS = 100_000
 _RECHECK_SECONDS = 600
 
 
@@ -24,9 +24,9 @@ class Notices:
     def __init__(self, delivery: Delivery) -> None:
         self._delivery = delivery
         # What was looked into lately, so that an ordinary message costs no I/O and a failure no storm.
-        self._checked: TTLCache[tuple[str | None, ...], bool] = TTLCache(_MOST_CHECKS, _RECHECK_SECONDS)
+        self._checked: TTLCache[tuple[str | None, ...], bool] = TTLCache(_MAX_CHECKS, _RECHECK_SECONDS)
         self._lookups: TTLCache[tuple[str | None, str], asyncio.Task[bool]] = TTLCache(
-            _MOST_CHECKS, _RECHECK_SECONDS
+            _MAX_CHECKS, _RECHECK_SECONDS
         )
 
     def are_due(self, chat: str | None, receipt: Receipt) -> bool:
@@ -141,7 +141,7 @@ class Notices:
 
 async def _exempt_if_moderator(request: Request) -> bool:
     if is_moderator := await request.role() is Role.MODERATOR:
-        await survive("A spam block", request.memory.spam.exempt(request.who))
+        await log_and_continue("A spam block", request.memory.spam.exempt(request.who))
     return is_moderator
 
 

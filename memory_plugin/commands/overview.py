@@ -4,15 +4,15 @@ from memory_plugin.commands.listing import one_line, paragraphs
 from memory_plugin.commands.panel import retention_in_words
 from memory_plugin.commands.platform import Reply
 from memory_plugin.commands.request import Request
-from memory_plugin.items import SPOKEN, Kind
+from memory_plugin.model.items import SPOKEN, Kind
 from memory_plugin.recall.lines import safe_name
 from memory_plugin.storage import personal
+from memory_plugin.storage.maintenance import counting
 from memory_plugin.storage.personal import Speaker
-from memory_plugin.storage.upkeep import counting
 
-_MOST_SUMMARIES = 5
-_MOST_MEMBERS = 15
-_MOST_PROFILES = 500
+_MAX_SUMMARIES = 5
+_MAX_MEMBERS = 15
+_MAX_PROFILES = 500
 _DIGEST = 700  # characters
 
 
@@ -34,7 +34,7 @@ async def stats(request: Request) -> Reply:
 
 
 async def summary(request: Request) -> Reply:
-    found = await request.read(personal.of_kinds, request.room, [Kind.SUMMARY], _MOST_SUMMARIES)
+    found = await request.read(personal.of_kinds, request.room, [Kind.SUMMARY], _MAX_SUMMARIES)
     parts = [f"{item.at.date()}: {one_line(item.text, _DIGEST)}" for item in reversed(found.items)]
     return Reply(paragraphs(*parts) or _not_learnt_yet(request), request.say("Summary"))
 
@@ -46,8 +46,8 @@ async def profile(request: Request) -> Reply:
 
 
 async def members(request: Request) -> Reply:
-    counts = await request.read(personal.most_active, request.room, _MOST_MEMBERS)
-    found = await request.read(personal.of_kinds, request.room, [Kind.MEMBER_PROFILE], _MOST_PROFILES)
+    counts = await request.read(personal.most_active, request.room, _MAX_MEMBERS)
+    found = await request.read(personal.of_kinds, request.room, [Kind.MEMBER_PROFILE], _MAX_PROFILES)
     profiles = {item.subject: f": {one_line(item.text, 160)}" for item in found.items}
     lines = [
         f"• {name_of(speaker)} ({counts[speaker.person]}){profiles.get(speaker.person, '')}"

@@ -3,7 +3,7 @@
 from memory_plugin.commands.listing import paragraphs
 from memory_plugin.commands.platform import Button, Reply
 from memory_plugin.commands.request import Request
-from memory_plugin.items import Refusal
+from memory_plugin.model.items import Refusal
 from memory_plugin.storage import personal
 
 DAY = 24 * 3600

@@ -8,7 +8,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Protocol
 
-from memory_plugin.identity import PlatformIdentity
+from memory_plugin.model.identity import PlatformIdentity
 
 
 class Role(Enum):

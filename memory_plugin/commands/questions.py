@@ -11,14 +11,14 @@ from memory_plugin.commands.listing import paragraphs
 from memory_plugin.commands.platform import Button, Incoming, Reply
 from memory_plugin.commands.request import Request
 
-_MOST_OPEN, _OPEN_SECONDS = 10_000, 24 * 3600
+_MAX_OPEN, _OPEN_SECONDS = 10_000, 24 * 3600
 _YES = {"yes", "y", "sí", "si", "да"}
 _NO = {"no", "n", "cancel", "cancelar", "нет", "отмена"}
 
 
 class Questions:
     def __init__(self) -> None:
-        self._choices: TTLCache[str, list[Action]] = TTLCache(_MOST_OPEN, _OPEN_SECONDS)
+        self._choices: TTLCache[str, list[Action]] = TTLCache(_MAX_OPEN, _OPEN_SECONDS)
 
     async def send(
         self, request: Request, reply: Reply, send: Callable[[Reply], Awaitable[str | None]]

@@ -6,13 +6,13 @@ from datetime import datetime
 from gettext import NullTranslations
 from typing import Concatenate
 
-from memory_plugin import metrics
 from memory_plugin.commands.actions import Action, fingerprint
 from memory_plugin.commands.platform import Button, CommandNames, Incoming, Platform, Role
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import Refusal
 from memory_plugin.memory import Memory
-from memory_plugin.privacy import Reader
+from memory_plugin.model import metrics
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import Refusal
+from memory_plugin.model.privacy import Reader
 from memory_plugin.storage import chats, personal
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql.session import Transaction

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from cachetools import TTLCache
 
-from memory_plugin import metrics
 from memory_plugin.commands.actions import PREFIX, Action, DeepLink, fingerprint, parse_command, parse_payload
 from memory_plugin.commands.delivery import Delivery
 from memory_plugin.commands.language import catalogue, later, load_catalogue
@@ -13,16 +12,17 @@ from memory_plugin.commands.notices import Notices
 from memory_plugin.commands.platform import CommandNames, Incoming, Platform
 from memory_plugin.commands.request import Refused, Request
 from memory_plugin.commands.verbs import VERBS, Answer, authorise, narrows
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import Receipt
 from memory_plugin.memory import Memory
+from memory_plugin.model import metrics
+from memory_plugin.model.faults import log_and_continue
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import Receipt
 from memory_plugin.recall import MemoryContext
-from memory_plugin.shield import survive
 
 MAX_PER_MINUTE = 60  # commands and presses of one person
 
-_MOST_ASKERS = 10_000
-_NOTICE_PATIENCE = 10  # seconds
+_MAX_ASKERS = 10_000
+_NOTICE_TIMEOUT = 10  # seconds
 _DESCRIPTIONS = {
     "memory": later("See, correct or erase what I remember"),
     "privacy": later("What I store, and why"),
@@ -37,7 +37,7 @@ class Commands:
         self._memory, self._names = memory, names or CommandNames()
         self._delivery = Delivery()
         self._notices = Notices(self._delivery)
-        self._asked: TTLCache[str, list[int]] = TTLCache(_MOST_ASKERS, 60)
+        self._asked: TTLCache[str, list[int]] = TTLCache(_MAX_ASKERS, 60)
 
     def claims(self, incoming: Incoming) -> bool:
         """Whether the message is ours, and so neither remembered nor passed on to the bot's handlers."""
@@ -49,17 +49,17 @@ class Commands:
     async def run(self, incoming: Incoming, platform: Platform) -> None:
         """Answer a message that `claims` took."""
         if incoming.is_original:
-            await survive("A command", self._run(incoming, platform), patience=None)
+            await log_and_continue("A command", self._run(incoming, platform), timeout=None)
 
     async def run_missed(self, incoming: Incoming, platform: Platform) -> None:
         """For a command sent while the bot was down: honour it in silence if it narrows what is kept or shown."""
         action = self._parse(incoming)
         if incoming.is_original and isinstance(action, Action) and narrows(action):
-            await survive("A command", self._run_silently(incoming, action, platform), patience=None)
+            await log_and_continue("A command", self._run_silently(incoming, action, platform), timeout=None)
 
     async def press(self, incoming: Incoming, payload: str, platform: Platform) -> str | None:
         """Answer a button, and return the text of a toast, if any."""
-        return await survive("A button", self._press(incoming, payload, platform), patience=None)
+        return await log_and_continue("A button", self._press(incoming, payload, platform), timeout=None)
 
     def has_notice_for(self, who: PlatformIdentity, receipt: Receipt) -> bool:
         """Whether `after_record` may have anything to do."""
@@ -71,25 +71,27 @@ class Commands:
             return receipt
         request = await self._request(incoming, platform)
         settling = self._notices.settle_block(request, receipt)
-        receipt = await survive("A spam block", settling, patience=_NOTICE_PATIENCE) or receipt
-        await survive("A notice", self._notices.after_record(request, receipt), patience=_NOTICE_PATIENCE)
+        receipt = await log_and_continue("A spam block", settling, timeout=_NOTICE_TIMEOUT) or receipt
+        await log_and_continue(
+            "A notice", self._notices.after_record(request, receipt), timeout=_NOTICE_TIMEOUT
+        )
         return receipt
 
     async def after_recall(self, incoming: Incoming, context: MemoryContext, platform: Platform) -> None:
         if context.hid_earlier:
             hint = self._notices.hint_at_history(await self._request(incoming, platform))
-            await survive("A notice", hint, patience=_NOTICE_PATIENCE)
+            await log_and_continue("A notice", hint, timeout=_NOTICE_TIMEOUT)
 
     async def greet(self, incoming: Incoming, platform: Platform) -> None:
         """The bot was added to a group, by `incoming.who`."""
         greeting = self._notices.greet(await self._request(incoming, platform))
-        await survive("A notice", greeting, patience=_NOTICE_PATIENCE)
+        await log_and_continue("A notice", greeting, timeout=_NOTICE_TIMEOUT)
 
     async def is_blocked(self, who: PlatformIdentity) -> bool:
         """For updates that are not recorded, and so have no receipt."""
         if who.chat is None:
             return False
-        status = await survive("A spam block", self._memory.spam.status(who.person, who.chat))
+        status = await log_and_continue("A spam block", self._memory.spam.status(who.person, who.chat))
         return bool(status and status.is_blocked)
 
     def menu(self, language: str | None = None) -> list[tuple[str, str]]:

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from memory_plugin import privacy
 from memory_plugin.commands import listing
 from memory_plugin.commands.listing import one_line, paragraphs
 from memory_plugin.commands.platform import Attachment, Reply
 from memory_plugin.commands.request import Refused, Request
-from memory_plugin.intake.history import export_person
-from memory_plugin.items import SPOKEN, Kind
+from memory_plugin.history import export_person
+from memory_plugin.model import privacy
+from memory_plugin.model.items import SPOKEN, Kind
 from memory_plugin.storage import personal
 
-_MOST_HITS = 8
-_MOST_TOPICS = 20
+_MAX_HITS = 8
+_MAX_TOPICS = 20
 
 
 async def me(request: Request) -> Reply:
@@ -32,7 +32,7 @@ async def me(request: Request) -> Reply:
 async def search(request: Request) -> Reply:
     if not request.argument:
         raise Refused(request.say("Tell me what to look for: {memory} search WORDS"))
-    hits = await request.memory.search(request.who, request.argument, limit=_MOST_HITS)
+    hits = await request.memory.search(request.who, request.argument, limit=_MAX_HITS)
     found = await request.read(personal.by_ids, request.reader, [hit.item.id for hit in hits])
     return Reply(
         listing.entries(request, found, request.argument) or request.say("I found nothing."),
@@ -64,7 +64,7 @@ async def export(request: Request) -> Reply:
 
 
 async def topics(request: Request) -> Reply:
-    found = await request.read(personal.of_kinds, request.room, [Kind.TOPIC], _MOST_TOPICS)
+    found = await request.read(personal.of_kinds, request.room, [Kind.TOPIC], _MAX_TOPICS)
     lines = "\n".join(f"• {one_line(topic.text, 120)}" for topic in found.items)
     return Reply(lines or request.say("No topics have emerged here yet."), request.say("Topics"))
 

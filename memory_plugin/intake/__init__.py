@@ -1,1 +1,1 @@
-"""What comes in and what is taken out: recording, spam, consent, erasure, history."""
+"""What comes in: recording, spam, consent and chat events."""

@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from memory_plugin.identity import person_key
-from memory_plugin.intake import replies, spam
+from memory_plugin.intake import replies
 from memory_plugin.intake.message import BotReply, Message
-from memory_plugin.intake.repeats import Said
-from memory_plugin.intake.standing import Standing
-from memory_plugin.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
-from memory_plugin.settings import Settings
+from memory_plugin.intake.spam import check
+from memory_plugin.intake.spam.repeats import Said
+from memory_plugin.intake.spam.score import SpamScore
+from memory_plugin.model.identity import person_key
+from memory_plugin.model.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
+from memory_plugin.model.settings import Settings
 from memory_plugin.storage import chats, lookup, moving, removal, writing
 from memory_plugin.storage.chats import refusal
 from memory_plugin.storage.lookup import Stored
@@ -28,12 +29,12 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     keys = list(filter(None, [key, parent_key]))
     known = lookup.by_keys(tx, chat.id, keys) if keys else {}
     at = message.sent_at.timestamp() if message.sent_at else tx.now
-    before = Standing.of(member)
+    before = SpamScore.of(member)
     standing = Receipt(False, is_blocked=before.is_blocked(at), spam_score=before.score(at))
 
     if key in known:
         return _revise(tx, chat, message, known[key], standing, refusal(settings, chat, member))
-    erased = removal.buried(tx, chat.id, keys) if keys else set()
+    erased = removal.tombstoned(tx, chat.id, keys) if keys else set()
     if key in erased or (parent_key in erased and isinstance(message, BotReply)):
         return replace(standing, refusal=Refusal.ERASED)
     if why := refusal(settings, chat, member) or (Refusal.BLOCKED if standing.is_blocked else None):
@@ -52,7 +53,9 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     (item_id,) = writing.add(tx, chat.id, [new])
     if message.spam_exempt or message.edited_at:
         return replace(standing, stored=True, item_id=item_id)
-    is_spam, after = spam.check_characters(tx, chat, identity.person, before, item_id, Said(message.text, at))
+    is_spam, after = check.check_characters(
+        tx, chat, identity.person, before, item_id, Said(message.text, at)
+    )
     return Receipt(True, is_spam, after.is_blocked(at), after.score(at), item_id)
 
 
@@ -64,7 +67,7 @@ def new_item(chat: Chat, message: Message, key: str | None, now: float, **detail
         "key": key or uuid4().hex,
         "author": BOT if is_reply else person,
         "subject": person if is_reply else None,
-        "voice": None if is_reply or message.secondhand or message.confined else person,
+        "sole_author": None if is_reply or message.secondhand or message.confined else person,
         "confined": message.confined,
         "thread_id": message.identity.thread_id,
         "edited_at": message.edited_at and message.edited_at.timestamp(),
@@ -103,7 +106,7 @@ def _revise(
     tx: Transaction, chat: Chat, message: Message, known: Stored, standing: Receipt, refused: Refusal | None
 ) -> Receipt:
     """A message that is already stored: a redelivery, an edit, or the next state of a streamed reply."""
-    if known.status == Status.DOOMED:
+    if known.status == Status.DELETED:
         return replace(standing, refusal=Refusal.ERASED)
     is_reply = isinstance(message, BotReply)
     edited_at = message.edited_at.timestamp() if message.edited_at else None
@@ -124,7 +127,7 @@ def _revise(
     if refused:  # the old text was taken back, so it goes even where the new one cannot be kept
         removal.erase(tx, items.c.id == known.id)
         return replace(standing, refusal=refused)
-    removal.doom_learnt_from(tx, [known.id])
+    removal.delete_learnt_from(tx, [known.id])
     writing.rewrite(tx, known.id, _content(message, body.get("details", {})))
     relearn = {} if is_reply or known.status == Status.SPAM else {"learning": int(Learning.PENDING)}
     writing.change(tx, [known.id], edited_at=edited_at, **relearn)

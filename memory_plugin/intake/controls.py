@@ -3,12 +3,15 @@
 from datetime import timedelta
 from typing import Any
 
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.intake import expiry
-from memory_plugin.items import Item
+from memory_plugin.erasure import expiry
+from memory_plugin.erasure.purge import purge
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import Item
+from memory_plugin.model.limits import checked_id
+from memory_plugin.model.settings import zone_named
 from memory_plugin.storage import chats, personal
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 
 class Controls:
@@ -40,6 +43,14 @@ class Controls:
         await self._change(identity, retention=keep_for.total_seconds() if keep_for else None)
         await expiry.apply_retention(self._store)
 
+    async def set_timezone(self, identity: PlatformIdentity, zone: str | None) -> None:
+        """The chat's own time zone, such as Europe/Berlin. None goes back to the setting."""
+        await self._change(identity, timezone=zone and zone_named(zone))
+
+    async def set_language(self, identity: PlatformIdentity, language: str | None) -> None:
+        """The language of commands and notices in this chat, such as "es". None follows each speaker."""
+        await self._change(identity, language=language and checked_id(language, "language"))
+
     async def confirm(self, item: Item) -> None:
         """Its subject says that it is right, so it counts as their own word."""
         await self._store.db.write(personal.confirm, item)
@@ -47,7 +58,7 @@ class Controls:
     async def keep_private(self, item_id: int) -> None:
         """Take an item out of sharing for good, and erase the replies in groups that repeat it."""
         await self._store.db.write(personal.keep_private, item_id)
-        await self._store.purge()
+        await purge(self._store)
 
     async def _change(self, identity: PlatformIdentity, **columns: Any) -> None:
         await self._store.db.write(

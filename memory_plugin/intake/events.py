@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import func, or_, select, update
 
-from memory_plugin.identity import PlatformIdentity
+from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.storage import chats, moving
 from memory_plugin.storage.sql.schema import items, members
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 GRACE_AFTER_REMOVAL = timedelta(days=7)  # admins remove and re-add a bot just to change its privacy mode
 

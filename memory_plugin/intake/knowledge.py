@@ -7,17 +7,18 @@ from typing import Any
 
 import orjson
 
-from memory_plugin import privacy
-from memory_plugin.errors import InputError
-from memory_plugin.items import ALL_AGENTS, KNOWLEDGE, Item, Kind
-from memory_plugin.limits import checked_id, checked_text
-from memory_plugin.privacy import Reader
-from memory_plugin.storage import chats, lookup, reading, removal, writing
+from memory_plugin.erasure.purge import purge
+from memory_plugin.model import privacy
+from memory_plugin.model.errors import InputError
+from memory_plugin.model.items import ALL_AGENTS, KNOWLEDGE, Item, Kind
+from memory_plugin.model.limits import checked_id, checked_text
+from memory_plugin.model.privacy import Reader
+from memory_plugin.storage import audiences, chats, lookup, reading, removal, writing
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
 from memory_plugin.storage.writing import Content, NewItem
+from memory_plugin.store import Store
 
 CHUNK = 800  # characters; about as much as the default embedder reads
 
@@ -49,15 +50,13 @@ class Knowledge:
 
     async def items(self) -> list[Item]:
         """The agent's own chunks and those for all agents, oldest first."""
-        return await self._store.db.read(
-            lambda tx: reading.find(tx, reading.audience(tx, self.reader).grants)
-        )
+        return await self._store.db.read(lambda tx: reading.find(tx, audiences.of(tx, self.reader).grants))
 
     async def remove(self, source_or_id: str, *, for_all_agents: bool = False) -> int:
         """Erase all chunks from a source, or the one with that id, and the replies that repeat them."""
         owner = ALL_AGENTS if for_all_agents else self._agent
         count = await self._store.db.write(_remove, owner, str(source_or_id))
-        await self._store.purge()
+        await purge(self._store)
         return count
 
 
@@ -82,7 +81,7 @@ def _store(
     held = lookup.by_slots(tx, home.id, chunks)
     if source:
         earlier = lookup.slots_under(tx, home.id, _slot_prefix(source))
-        removal.doom_learnt_from(tx, outdated := [earlier[slot] for slot in earlier.keys() - chunks.keys()])
+        removal.delete_learnt_from(tx, outdated := [earlier[slot] for slot in earlier.keys() - chunks.keys()])
         removal.hide(tx, outdated)
     new = {
         slot: NewItem(content, Kind.KNOWLEDGE, tx.now, {"slot": slot, "category": category})

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import Item
-from memory_plugin.limits import check_time, checked_id, checked_text
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import Item
+from memory_plugin.model.limits import check_time, checked_id, checked_text
 
 
 @dataclass(slots=True, kw_only=True)

@@ -4,13 +4,13 @@ import asyncio
 from collections import deque
 from typing import NamedTuple
 
-from memory_plugin.errors import LimitError
 from memory_plugin.intake import admission
 from memory_plugin.intake.message import Message
-from memory_plugin.items import Receipt, Refusal
-from memory_plugin.limits import MAX_WAITING
+from memory_plugin.model.errors import LimitError
+from memory_plugin.model.items import Receipt, Refusal
+from memory_plugin.model.limits import MAX_WAITING
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 _BATCH = 128
 

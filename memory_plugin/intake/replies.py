@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, select, update
 
 from memory_plugin.intake.message import BotReply
-from memory_plugin.items import Chat, Kind, Status
+from memory_plugin.model.items import Chat, Kind, Status
 from memory_plugin.storage import deriving, removal, writing
 from memory_plugin.storage.rows import SELECT_ITEMS, selected_item
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
@@ -45,7 +45,7 @@ def store(tx: Transaction, chat: Chat, reply: BotReply, new: NewItem) -> int | N
 
 def relink(tx: Transaction, chat: Chat, reply: BotReply, item_id: int) -> bool:
     """Before an edit, add what the new text repeats. False if that was erased."""
-    was = deriving.heritage_of(tx, [item_id])[item_id]
+    was = deriving.inheritance_of(tx, [item_id])[item_id]
     parent_id = selected_item(tx.rows(_ITEM, id=item_id)[0]).parent_id
     if (lineage := _trace(tx, chat, reply, parent_id, was.since, was.expires_at)) is None:
         return False
@@ -79,14 +79,14 @@ def _trace(
         item.id for item in (*answered, *direct, *deriving.repeats(tx, reply.text, behind, besides=answered))
     }
 
-    heritage = deriving.heritage_of(tx, {*source_ids, *earlier})
-    if not heritage.keys() >= {*source_ids, *earlier}:
+    inheritance = deriving.inheritance_of(tx, {*source_ids, *earlier})
+    if not inheritance.keys() >= {*source_ids, *earlier}:
         return None
-    inherited = [heritage[source_id] for source_id in source_ids]
+    inherited = [inheritance[source_id] for source_id in source_ids]
     columns: dict[str, Any] = {
         "since": min([since, *(source.since for source in inherited if source.chat_id == chat.id)]),
         "expires_at": deriving.first_expiry(inherited, expires_at),
     }
     if reply.identity.is_group and any(each.chat_id != chat.id and each.subject for each in inherited):
-        columns["status"] = int(Status.LENT)
+        columns["status"] = int(Status.QUOTES_SHARED)
     return _Lineage(list(source_ids), columns)

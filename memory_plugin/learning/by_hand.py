@@ -3,15 +3,15 @@
 from dataclasses import replace
 from datetime import datetime
 
-from memory_plugin.errors import InputError, LimitError
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import Item, Kind, Refusal
 from memory_plugin.learning import notes
-from memory_plugin.learning.checks import circumstances
+from memory_plugin.learning.checks import exclusive_facts
 from memory_plugin.learning.checks.sensitivity import sensitivity_of
-from memory_plugin.learning.replies import FACT_TYPES
-from memory_plugin.limits import check_time, checked_text
-from memory_plugin.settings import Settings
+from memory_plugin.learning.schemas import FACT_TYPES
+from memory_plugin.model.errors import InputError, LimitError
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import Item, Kind, Refusal
+from memory_plugin.model.limits import check_time, checked_text
+from memory_plugin.model.settings import Settings
 from memory_plugin.storage import chats
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.rows import moment
@@ -37,7 +37,7 @@ def draft_of(
         )
     if (category := str(category or "personal").strip().lower()) not in FACT_TYPES:
         raise InputError(f"category must be one of {', '.join(FACT_TYPES)}")
-    state = circumstances.stated_in(text, identity.display_name)
+    state = exclusive_facts.stated_in(text, identity.display_name)
     return Draft(
         kind=Kind.FACT,
         text=text,

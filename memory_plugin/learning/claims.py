@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from uuid import uuid4
 
-from memory_plugin.errors import StoreError
+from memory_plugin.model.errors import StoreError
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.database import Database
 

@@ -6,10 +6,10 @@ from math import ceil
 from memory_plugin.learning.jobs.summaries import micro_size
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.pacing import MAX_BATCH
-from memory_plugin.learning.replies import Notes, Summary
+from memory_plugin.learning.schemas import Notes, Summary
 from memory_plugin.learning.transcript import BUDGET
 from memory_plugin.storage import backlog
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 _BYTES_PER_TOKEN = 3.5
 _TIMES_SHOWN = 3  # in its batch, in a summary, and about once more as context or in a profile

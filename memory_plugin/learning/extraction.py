@@ -8,31 +8,31 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import tuple_
 
-from memory_plugin.identity import dm_key
-from memory_plugin.items import NOTES, Chat, Item, Learning
 from memory_plugin.learning import notes, pacing
 from memory_plugin.learning.checks import sharing
 from memory_plugin.learning.checks.grounding import Batch, ground
 from memory_plugin.learning.checks.sensitivity import asks_secrecy
 from memory_plugin.learning.model import LanguageModel, ModelFault
-from memory_plugin.learning.replies import Notes
+from memory_plugin.learning.schemas import Notes
 from memory_plugin.learning.transcript import BUDGET, transcript
+from memory_plugin.model.identity import dm_key
+from memory_plugin.model.items import NOTES, Chat, Item, Learning
 from memory_plugin.storage import backlog, learnt, personal, spending, writing
 from memory_plugin.storage.deriving import Draft, SourcesChangedError
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 _RECENT = 200  # messages, whose authors are the people that a note may name
-_MOST_NOTES = 3 * pacing.MAX_BATCH
-_MOST_SETBACKS = 50
+_MAX_NOTES = 3 * pacing.MAX_BATCH
+_MAX_SETBACKS = 50
 _FAILURES_TO_SPLIT = 3
 
 log = logging.getLogger(__name__)
 
 
-class Setback(NamedTuple):
+class FailedBatch(NamedTuple):
     """Messages whose call failed. They wait apart, while the rest of their chat goes on."""
 
     ids: list[int]
@@ -103,7 +103,7 @@ async def extract(
 
 async def _grounded(store: Store, reply: Notes, batch: Batch, members: Sequence[Item]) -> list[Draft]:
     grounded = await asyncio.to_thread(
-        lambda: [ground(note, batch, members) for note in reply.notes[:_MOST_NOTES]]
+        lambda: [ground(note, batch, members) for note in reply.notes[:_MAX_NOTES]]
     )
     in_dm = batch.messages[0].home == dm_key(str(batch.messages[0].author))
     may_travel = in_dm and not any(asks_secrecy(message.text[:BUDGET]) for message in batch.shown)
@@ -162,17 +162,17 @@ def _set_back(tx: Transaction, chat: Chat, ids: list[int], fault: ModelFault) ->
     failures = 1 + max((each.failures for each in setbacks if ids[0] in each.ids), default=0)
     half = len(ids) // 2 if fault.input_may_be_at_fault or failures >= _FAILURES_TO_SPLIT else 0
     parts = [
-        Setback(part, failures, tx.now + pacing.back_off(failures))
+        FailedBatch(part, failures, tx.now + pacing.back_off(failures))
         for part in (ids[:half], ids[half:])
         if part
     ]
     _note(
-        tx, chat, setbacks=[*(each for each in setbacks if ids[0] not in each.ids), *parts][-_MOST_SETBACKS:]
+        tx, chat, setbacks=[*(each for each in setbacks if ids[0] not in each.ids), *parts][-_MAX_SETBACKS:]
     )
 
 
-def _setbacks(tx: Transaction, chat: Chat) -> list[Setback]:
-    kept = [Setback(*each) for each in state.get(tx, _key(chat), {}).get("setbacks", [])]
+def _setbacks(tx: Transaction, chat: Chat) -> list[FailedBatch]:
+    kept = [FailedBatch(*each) for each in state.get(tx, _key(chat), {}).get("setbacks", [])]
     pending = backlog.still_pending(tx, [item_id for each in kept for item_id in each.ids]) if kept else set()
     return [each._replace(ids=ids) for each in kept if (ids := [one for one in each.ids if one in pending])]
 

@@ -6,9 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from memory_plugin.errors import EmbedderError
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import Chat, Item
+from memory_plugin.intake import indexing
 from memory_plugin.learning import by_hand, extraction, pacing
 from memory_plugin.learning.checks import sharing
 from memory_plugin.learning.claims import claim
@@ -16,10 +14,14 @@ from memory_plugin.learning.estimate import Estimate, estimate
 from memory_plugin.learning.jobs import summaries
 from memory_plugin.learning.jobs.schedule import Schedule
 from memory_plugin.learning.model import LanguageModel, ModelFault, ModelUnavailable
+from memory_plugin.model.errors import EmbedderError
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import Chat, Item
+from memory_plugin.providers.models import Model
 from memory_plugin.storage import backlog, chats, spending
 from memory_plugin.storage.backlog import Backlog
 from memory_plugin.storage.deriving import SourcesChangedError
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 _ROUNDS = 10  # batches of one chat in a tick, so that a long backlog leaves the jobs their turn
 
@@ -30,7 +32,7 @@ class Learnt(NamedTuple):
 
 
 class Learner:
-    def __init__(self, store: Store, agent: str) -> None:
+    def __init__(self, store: Store, agent: str, own_model: Model | None = None) -> None:
         self._store, self._agent = store, agent
         self.model = LanguageModel(store, agent)
         self._schedule = Schedule(store, self.model, agent)
@@ -41,14 +43,14 @@ class Learner:
         done: list[Learnt] = []
         if self.model.is_ready:
             with suppress(EmbedderError):
-                await self._store.indexer.catch_up()  # which ends the spam check
+                await indexing.catch_up(self._store)  # which ends the spam check
             with suppress(ModelUnavailable):
                 for waiting in await self._store.db.read(
                     backlog.backlogs, self._agent, await self._moved(chat_key)
                 ):
                     await self._work_off(waiting, done)
             with suppress(EmbedderError):
-                await self._store.indexer.catch_up()  # so that what was learnt is found by meaning too
+                await indexing.catch_up(self._store)  # so that what was learnt is found by meaning too
         return Learnt(*map(sum, zip(*done, strict=True)))
 
     async def tick(self) -> None:
@@ -149,5 +151,5 @@ class Learner:
         """The hourly job takes up what is left."""
         with suppress(ModelFault, ModelUnavailable, SourcesChangedError):
             for _ in range(most):
-                if not await summaries.climb(self._store, self.model, chat):
+                if not await summaries.roll_up(self._store, self.model, chat):
                     break

@@ -6,13 +6,13 @@ from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
-from memory_plugin import metrics
-from memory_plugin.errors import MemoryPluginError, SettingsError
-from memory_plugin.learning.replies import Reply
-from memory_plugin.settings import Settings
+from memory_plugin.learning.schemas import Reply
+from memory_plugin.model import metrics
+from memory_plugin.model.errors import MemoryPluginError, SettingsError
+from memory_plugin.model.settings import Settings
+from memory_plugin.providers import lazy_litellm
 from memory_plugin.storage import spending
-from memory_plugin.storage.semantic import lazy_litellm
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 FAILURES_TO_OPEN = 3
 OPEN_SECONDS = 60

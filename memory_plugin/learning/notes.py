@@ -6,15 +6,15 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from memory_plugin.items import Chat, Item, Kind, Status
-from memory_plugin.learning.checks import circumstances, likeness
+from memory_plugin.learning.checks import exclusive_facts, likeness
 from memory_plugin.learning.checks.likeness import Gist, gist
+from memory_plugin.model.items import Chat, Item, Kind, Status
 from memory_plugin.storage import backlog, deriving, learnt, writing
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
-_MOST_COMPARED = 500  # of one subject's notes, the newest
+_MAX_COMPARED = 500  # of one subject's notes, the newest
 _DOUBT_LEFT = 0.7  # by each further message that says the same
 
 
@@ -93,7 +93,7 @@ def store_notes(
 def date_history(tx: Transaction, home: Chat, subjects: Collection[str | None]) -> int:
     """Mark which notes on these subjects are superseded. Returns how many changed."""
     notes = _notes_about(tx, home, subjects, most=None)
-    ends = circumstances.history(notes)
+    ends = exclusive_facts.history(notes)
     changed = [note for note in notes if note.superseded_at != ends[note.id]]
     for note in changed:
         writing.change(tx, [note.id], superseded_at=(end := ends[note.id]) and end.timestamp())
@@ -119,7 +119,7 @@ def are_comparable(one: Draft | Item, other: Draft | Item) -> bool:
 
 
 def _notes_about(
-    tx: Transaction, home: Chat, subjects: Collection[str | None], most: int | None = _MOST_COMPARED
+    tx: Transaction, home: Chat, subjects: Collection[str | None], most: int | None = _MAX_COMPARED
 ) -> list[Item]:
     return (
         learnt.notes_on(tx, learnt.with_unconfirmed(backlog.common_view(tx, home)), subjects, most)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_plugin.items import Item
-from memory_plugin.learning.checks.lexicon import fold, phrases
+from memory_plugin.language.lexicon import fold, phrases
 from memory_plugin.learning.transcript import BUDGET
+from memory_plugin.model.items import Item
 
 MAX_BATCH = 30
 LONGEST_WAIT = 3600  # seconds

@@ -1,8 +1,8 @@
 """The model's part in recall's optional planner."""
 
+from memory_plugin.index.retriever import QUERY_CHARACTERS
 from memory_plugin.learning.model import LanguageModel
-from memory_plugin.learning.replies import Reply, Texts
-from memory_plugin.storage.search.library import QUERY_CHARACTERS
+from memory_plugin.learning.schemas import Reply, Texts
 
 
 class Searches(Reply):

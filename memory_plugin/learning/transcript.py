@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from memory_plugin.items import Item
+from memory_plugin.model.items import Item
 
 BUDGET = 8000  # characters of users' text in one prompt, which a small local model can still take in
 _EARLIER_LENGTH = 150

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from memory_plugin.storage.semantic.embeddings import Embeddings
+from memory_plugin.providers.embeddings import Embeddings
 
 _UNRELATED = (
     "Where did you park the car?",

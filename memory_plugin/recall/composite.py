@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from memory_plugin.index.candidates import Candidates
+from memory_plugin.providers.vectors import Vector, normalised
 from memory_plugin.recall.results import Hit
 from memory_plugin.recall.timeline import Floats, Indices
-from memory_plugin.storage.search.pool import Pool
-from memory_plugin.storage.semantic.vectors import Vector, normalised
 
 _NEWEST = 64
 _SKETCHED = 256  # the newest vectors that the sketch is made of
@@ -13,7 +13,7 @@ _DIRECTIONS = 16
 _FADE = 32  # items
 
 
-def working_set(pool: Pool, limit: int) -> list[Hit]:
+def working_set(pool: Candidates, limit: int) -> list[Hit]:
     """The best of the newest items."""
     rows = np.lexsort((pool.ids, pool.times))[-_SKETCHED:]
     parts = {name: values[-_NEWEST:] for name, values in composite(pool, rows).items()}
@@ -25,7 +25,7 @@ def working_set(pool: Pool, limit: int) -> list[Hit]:
     return [Hit(pool.item(row), sum(each.values()), each.copy) for row, each in scored[:limit]]
 
 
-def composite(pool: Pool, rows: Indices) -> dict[str, Floats]:
+def composite(pool: Candidates, rows: Indices) -> dict[str, Floats]:
     """The three weighted parts for these rows, which run from the oldest to the newest."""
     cosines = pool.cosines(pool.query_vector)[rows]
     in_sketch = np.zeros(len(rows))

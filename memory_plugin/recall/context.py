@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from memory_plugin.identity import PlatformIdentity, dm_key
-from memory_plugin.items import PERSON_PROFILES, SPOKEN, Item, Kind
-from memory_plugin.privacy import Reader
-from memory_plugin.recall.backdrop import Backdrop
+from memory_plugin.model.identity import PlatformIdentity, dm_key
+from memory_plugin.model.items import PERSON_PROFILES, SPOKEN, Item, Kind
+from memory_plugin.model.privacy import Reader
+from memory_plugin.model.settings import Persona
+from memory_plugin.recall.budgeted_text import BudgetedText
+from memory_plugin.recall.fixed_sections import FixedSections
 from memory_plugin.recall.lines import Labels, safe_name
-from memory_plugin.recall.page import Page
 from memory_plugin.recall.results import Hit, MemoryContext, Quote
-from memory_plugin.settings import Persona
 
 # What changes least comes first, so that a provider can cache the start of the prompt.
 HEADINGS = (
@@ -38,7 +38,7 @@ class Composer:
     """Each step takes a share of the room that the steps before it left."""
 
     def __init__(self, labels: Labels, reader: Reader, query: str, budget: int) -> None:
-        self.page = Page(HEADINGS, budget, labels, query)
+        self.page = BudgetedText(HEADINGS, budget, labels, query)
         self._backdrop_ids: list[int] = []
         self._reader, self._budget = reader, budget
         self._hits: list[Hit] = []
@@ -50,7 +50,7 @@ class Composer:
             traits += [("- Restriction: ", each) for each in persona.restrictions]
             self.page.write(0.5, PERSONA, [(label, text) for label, text in traits if text])
 
-    def add_backdrop(self, backdrop: Backdrop, involved: Sequence[str]) -> None:
+    def add_backdrop(self, backdrop: FixedSections, involved: Sequence[str]) -> None:
         page, speaker = self.page, self._reader.person
         page.fill(0.12, _under(SPEAKER, backdrop.profiles(speaker)))
         self._backdrop_ids += page.fill(0.14, _under(SPEAKER, backdrop.facts(speaker)), _FACTS)

@@ -7,15 +7,15 @@ from functools import cache
 
 import numpy as np
 
-from memory_plugin.items import Item
+from memory_plugin.index.candidates import Candidates
+from memory_plugin.model.items import Item
 from memory_plugin.recall.timeline import Indices
-from memory_plugin.storage.search.pool import Pool
 
 _WORD = re.compile(r"\w+|[?+−-](?=\d|$)")
-_MOST_ECHOES = 3  # different people saying the same: who says it matters, up to a point
+_MAX_ECHOES = 3  # different people saying the same: who says it matters, up to a point
 
 
-def distinct(pool: Pool, rows: Indices, *, prefer_newest: bool) -> Iterator[tuple[int, Item]]:
+def distinct(pool: Candidates, rows: Indices, *, prefer_newest: bool) -> Iterator[tuple[int, Item]]:
     """Each ranked row with the item to show for it: the newest, where its author said it again.
 
     Only case, spacing and punctuation may differ. Vectors cannot tell "turn it on" from "turn it off".
@@ -36,7 +36,7 @@ def distinct(pool: Pool, rows: Indices, *, prefer_newest: bool) -> Iterator[tupl
             yield row, pool.item(row)
             continue
         item, wording, speaker = read(row)
-        if speaker not in speakers[wording] and len(speakers[wording]) < _MOST_ECHOES:
+        if speaker not in speakers[wording] and len(speakers[wording]) < _MAX_ECHOES:
             speakers[wording].add(speaker)
             if prefer_newest:
                 twins = rows[prints == fingerprint]

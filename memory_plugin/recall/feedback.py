@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memory_plugin.errors import InputError
-from memory_plugin.items import SPOKEN, Item, Kind
-from memory_plugin.privacy import Reader
-from memory_plugin.settings import Settings
-from memory_plugin.storage import chats, reading, votes
-from memory_plugin.storage.reading import Audience
+from memory_plugin.model.errors import InputError
+from memory_plugin.model.items import SPOKEN, Item, Kind
+from memory_plugin.model.privacy import Reader
+from memory_plugin.model.settings import Settings
+from memory_plugin.storage import audiences, chats, reading, votes
+from memory_plugin.storage.audiences import Audience
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 
@@ -31,19 +31,19 @@ class Voter:
     def react(self, tx: Transaction, message_id: str, emojis: Sequence[str]) -> int:
         signs = _SHORTCODE.sub(lambda code: _SHORTCODES.get(code[1], ""), "".join(emojis))
         mood = bool(_PLEASED.intersection(signs)) - bool(_DISPLEASED.intersection(signs))
-        audience = reading.audience(tx, self.reader)
+        audience = audiences.of(tx, self.reader)
         value = {1: WENT_WELL, 0: 0, -1: WENT_BADLY}[mood]
         return self._vote(tx, audience, _used_by(tx, audience, message_id), "reaction", value)
 
     def report(self, tx: Transaction, item_ids: Sequence[int], success: bool) -> int:
-        audience = reading.audience(tx, self.reader)
+        audience = audiences.of(tx, self.reader)
         used = reading.by_ids(tx, audience.grants, item_ids)
         return self._vote(tx, audience, used, "outcome", WENT_WELL if success else WENT_BADLY)
 
     def rate(self, tx: Transaction, rating: int, message_id: str | None, item_id: int | None) -> int:
         if isinstance(rating, bool) or rating not in RATINGS:
             raise InputError("rating must be a whole number from 1 to 5")
-        audience = reading.audience(tx, self.reader)
+        audience = audiences.of(tx, self.reader)
         if message_id is not None and item_id is None:
             rated = _used_by(tx, audience, message_id)
         elif message_id is not None or item_id is None:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
 
-from memory_plugin.items import BOT, SPOKEN, Item
-from memory_plugin.storage.reading import Audience
+from memory_plugin.model.items import BOT, SPOKEN, Item
+from memory_plugin.storage.audiences import Audience
 from memory_plugin.storage.rows import moment
 
 _LINE_BREAKS = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]\s*")

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from memory_plugin.index.candidates import Candidates
+from memory_plugin.index.columns import label_code
 from memory_plugin.recall import people
 from memory_plugin.recall.query import Query
 from memory_plugin.recall.timeline import Floats, Mask, Timeline
-from memory_plugin.storage.search.pool import Pool
-from memory_plugin.storage.search.shelf import label_code
 
 _WORDS_AT_EACH_END = 24
 _SMALL_CHAT = 20  # added to a chat's size, so that a word can be rare among three messages
@@ -16,7 +16,7 @@ _MENTIONS_PER_MESSAGE = 3  # a name said much more often than its bearer speaks 
 class Matches:
     """Each array has a line for each of the query's words, or a column for each place, or both."""
 
-    def __init__(self, pool: Pool, line: Timeline, query: Query) -> None:
+    def __init__(self, pool: Candidates, line: Timeline, query: Query) -> None:
         # A long message tends to say what it wants at its start or at its end.
         words = query.words[:_WORDS_AT_EACH_END] + query.words[_WORDS_AT_EACH_END:][-_WORDS_AT_EACH_END:]
         word_at = np.zeros(len(pool.terms), np.int8)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from memory_plugin.items import BOT
-from memory_plugin.storage.search.shelf import Names
-from memory_plugin.storage.search.words import terms
+from memory_plugin.index.columns import Names
+from memory_plugin.language.terms import terms_of
+from memory_plugin.model.items import BOT
 
 _SHORT_FORMS = range(3, 6)  # "Mel" for Melanie, "Alex" for Alexander
 
@@ -40,4 +40,4 @@ def _terms(labels: tuple[str | None, str | None]) -> frozenset[int]:
     name, username = labels
     first = (name or "").partition(" ")[0]
     short = [first[:length] for length in _SHORT_FORMS if length + 2 <= len(first)]
-    return frozenset(term for label in (name, username, *short) if label for term in terms(label))
+    return frozenset(term for label in (name, username, *short) if label for term in terms_of(label))

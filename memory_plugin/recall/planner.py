@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
-from memory_plugin import metrics
-from memory_plugin.errors import MemoryPluginError
+from memory_plugin.model import metrics
+from memory_plugin.model.errors import MemoryPluginError
 from memory_plugin.recall.results import Hit
 
 type Plan = Callable[[str], Awaitable[Sequence[str]]]
 """Asks a model for the searches that would answer a message."""
 
-PATIENCE = 3  # seconds
-_MOST_QUERIES = 3
+LOCK_TIMEOUT = 3  # seconds
+_MAX_QUERIES = 3
 _DEPTH = 50
 _RANK_OFFSET = 2  # small, so that each query's best hit beats what all of them merely mention
 
@@ -20,14 +20,14 @@ _RANK_OFFSET = 2  # small, so that each query's best hit beats what all of them 
 async def sub_queries(plan: Plan, query: str) -> list[str]:
     """None, if the model is slow or fails: the plain query then stands alone."""
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(LOCK_TIMEOUT):
             planned = await plan(query)
     except TimeoutError as error:
         metrics.report_fault("The planner", error)
         return []
     except MemoryPluginError:  # the model's client has reported it
         return []
-    return [each for each in dict.fromkeys(planned) if each.strip() and each != query][:_MOST_QUERIES]
+    return [each for each in dict.fromkeys(planned) if each.strip() and each != query][:_MAX_QUERIES]
 
 
 def merged(lists: Sequence[Iterable[Hit]], depth: int = _DEPTH) -> Iterator[Hit]:

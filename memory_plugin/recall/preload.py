@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.privacy import Reader
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.privacy import Reader
+from memory_plugin.model.settings import Persona
 from memory_plugin.recall.context import Composer, heading_for
 from memory_plugin.recall.lines import Labels
 from memory_plugin.recall.results import MemoryContext
-from memory_plugin.settings import Persona
-from memory_plugin.storage import reading, votes
+from memory_plugin.storage import audiences, votes
 from memory_plugin.storage.sql.session import Transaction
 
 _SHORTEST_LINE = 30
@@ -20,7 +20,7 @@ def preload(
     """In a group it holds what everyone there may read, so that one cached prefix serves them all."""
     if identity.is_group:
         reader = replace(reader, person=None)
-    audience = reading.audience(tx, reader)
+    audience = audiences.of(tx, reader)
     best = votes.most_useful(tx, audience.grants, budget // _SHORTEST_LINE)
     names = {
         item.author: item.name for item in sorted(best, key=lambda item: item.id) if item.author and item.name

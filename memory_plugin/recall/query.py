@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from memory_plugin.recall.periods import Period, periods
+from memory_plugin.index.retriever import QUERY_CHARACTERS
+from memory_plugin.language.dates import Period, periods
+from memory_plugin.language.terms import ASKS, terms_by_word, traits_of
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.search.library import QUERY_CHARACTERS
-from memory_plugin.storage.search.words import ASKS, terms_by_word, traits
 
 _WORD = re.compile(r"\w+")
 _HOW_LONG = re.compile(r"\b(?:how long|(?:what|which) (?:day|date|time|month|year))\b|什么时候|いつ")
@@ -53,4 +53,4 @@ class Query:
             return False
         lower = self.text.lower()
         leans = not self.words or not _POINTS_BACK.isdisjoint(_WORD.findall(lower))
-        return _GOES_ON.match(lower) is not None or (leans and bool(traits(lower) & ASKS))
+        return _GOES_ON.match(lower) is not None or (leans and bool(traits_of(lower) & ASKS))

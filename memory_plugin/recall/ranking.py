@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from memory_plugin.items import Kind
+from memory_plugin.model.items import Kind
 from memory_plugin.recall.duplicates import distinct
 from memory_plugin.recall.relevance import evident
 from memory_plugin.recall.results import Hit
@@ -52,7 +52,7 @@ class Ranking:
 
     def _sorted(self) -> Indices:
         places = np.flatnonzero(self._relevant)
-        return places.take((-self._scores[places]).argsort())
+        return np.asarray(places[(-self._scores[places]).argsort()])
 
     def _bring_linked(self) -> None:
         """A reply may come long after its question, and a topic's memories months apart."""
@@ -79,7 +79,7 @@ class Ranking:
         return [[topic.id, *topic.details.get("members", ())] for topic in map(self.pool.item, rows)]
 
     def _keep_clear_matches(self) -> None:
-        """Many middling matches of one kind must not bury the one good match of the other."""
+        """Many middling matches of one kind must not add_tombstones the one good match of the other."""
         signals = self._signals
         if not self._evident[first := self._order[0]]:  # a neighbour never leads what it is there for
             best = self._order[self._evident[self._order]][0]

@@ -4,14 +4,15 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from memory_plugin.errors import InputError
-from memory_plugin.identity import PlatformIdentity, person_key
-from memory_plugin.limits import checked_id
-from memory_plugin.privacy import Reader
+from memory_plugin.index.candidates import Candidates
+from memory_plugin.model.errors import InputError
+from memory_plugin.model.identity import PlatformIdentity, person_key
+from memory_plugin.model.limits import checked_id
+from memory_plugin.model.privacy import Reader
 from memory_plugin.recall import composite, feedback, follow_ups, people, planner
-from memory_plugin.recall.backdrop import Backdrop
 from memory_plugin.recall.calibration import Calibration
 from memory_plugin.recall.context import Composer
+from memory_plugin.recall.fixed_sections import FixedSections
 from memory_plugin.recall.lines import Labels
 from memory_plugin.recall.planner import Plan
 from memory_plugin.recall.preload import preload
@@ -20,10 +21,9 @@ from memory_plugin.recall.ranking import Ranking
 from memory_plugin.recall.results import Hit, MemoryContext, Quote
 from memory_plugin.recall.signals import Signals
 from memory_plugin.recall.timeline import Timeline
-from memory_plugin.storage.search.pool import Pool
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
-_MOST_INVOLVED = 10
+_MAX_INVOLVED = 10
 
 
 class Recaller:
@@ -52,11 +52,11 @@ class Recaller:
     ) -> MemoryContext:
         _check_counts(budget=budget, recent_limit=recent_limit, memory_limit=memory_limit)
         reader, platform = self._reader(identity), person_key(identity.platform, "")
-        mentions = involved_users[:_MOST_INVOLVED]
+        mentions = involved_users[:_MAX_INVOLVED]
         known = [identity.person, *people.resolve({}, platform, mentions)]
         asked = Query.read(query, reader.person, self._store.clock())
-        pool = await self._store.library.gather(reader, query, known, asked.periods)
-        backdrop = Backdrop(pool, identity)
+        pool = await self._store.retriever.retrieve(reader, query, known, asked.periods)
+        backdrop = FixedSections(pool, identity)
         current = backdrop.current_id(query, None if message_id is None else str(message_id))
         recent = backdrop.recent(recent_limit, besides=current)
 
@@ -81,7 +81,7 @@ class Recaller:
     async def working_set(self, reader: Reader, query: str, limit: int) -> list[Hit]:
         """The best of the 64 newest items, by the composite score that the HTTP API documents."""
         _check_counts(limit=limit)
-        pool = await self._store.library.gather(reader, query)
+        pool = await self._store.retriever.retrieve(reader, query)
         return await asyncio.to_thread(composite.working_set, pool, limit)
 
     async def preload(self, identity: PlatformIdentity, budget: int) -> MemoryContext:
@@ -108,7 +108,9 @@ class Recaller:
         key = None if message_id is None else checked_id(message_id, "message_id")
         return await self._store.db.write(self._voter(identity).rate, rating, key, item_id)
 
-    async def signals(self, pool: Pool, query: Query, leave_out_id: int | None = None) -> Signals | None:
+    async def signals(
+        self, pool: Candidates, query: Query, leave_out_id: int | None = None
+    ) -> Signals | None:
         """None where there is nothing to rank."""
         line = Timeline(pool, leave_out_id)
         if not line.size:
@@ -131,7 +133,7 @@ class Recaller:
         rankings = []
         for query in queries:
             asked = Query.read(query, reader.person, self._store.clock())
-            pool = await self._store.library.gather(reader, query, periods=asked.periods)
+            pool = await self._store.retriever.retrieve(reader, query, periods=asked.periods)
             if signals := await self.signals(pool, asked, leave_out_id):
                 rankings.append(Ranking(signals))
         return rankings

@@ -8,14 +8,14 @@ import math
 
 import numpy as np
 
-from memory_plugin.items import START_USEFULNESS, Kind
+from memory_plugin.index.candidates import Candidates
+from memory_plugin.language.dates import DAY
+from memory_plugin.language.terms import ASKS, HAS_NUMBER, TELLS_TIME
+from memory_plugin.model.items import START_USEFULNESS, Kind
+from memory_plugin.providers.vectors import Vector, normalised
 from memory_plugin.recall.matching import Matches
-from memory_plugin.recall.periods import DAY
 from memory_plugin.recall.query import Query
 from memory_plugin.recall.timeline import Floats, Mask, Timeline, of_kind
-from memory_plugin.storage.search.pool import Pool
-from memory_plugin.storage.search.words import ASKS, HAS_NUMBER, TELLS_TIME
-from memory_plugin.storage.semantic.vectors import Vector, normalised
 
 _USUAL_SIMILARITY, _USUAL_SPREAD, _USUAL_WEIGHT = 0.1, 0.1, 8  # assumed until a chat's own messages tell
 _VOICE_SAMPLE = 48
@@ -25,7 +25,7 @@ _RECENT, _LATEST_MESSAGES = 90 * DAY, 50
 class Signals:
     """`values` leaves out the signals that do not apply to this query."""
 
-    def __init__(self, pool: Pool, line: Timeline, query: Query, unrelated: float) -> None:
+    def __init__(self, pool: Candidates, line: Timeline, query: Query, unrelated: float) -> None:
         """`unrelated` is the cosine that this embedder gives texts with nothing in common."""
         self.pool, self.line, self.query, self.unrelated = pool, line, query, unrelated
         self.matches = Matches(pool, line, query)
@@ -77,16 +77,16 @@ class Signals:
         if pool.query_vector is None or not self.compared.any():
             return np.zeros(line.size)
         similarity = self.similarity
-        voices = [line.rows[theirs & self.compared] for theirs in self.matches.speakers[:3]]
-        if voices := [rows for rows in voices if len(rows) > _USUAL_WEIGHT]:
+        sole_authors = [line.rows[theirs & self.compared] for theirs in self.matches.speakers[:3]]
+        if sole_authors := [rows for rows in sole_authors if len(rows) > _USUAL_WEIGHT]:
             # A name makes a query resemble all that its bearer ever said. Take that likeness out.
             vector, taken = pool.query_vector, list[Vector]()
-            for rows in (line.rows[self.compared], *voices):
-                voice = pool.direction(rows[:: len(rows) // _VOICE_SAMPLE + 1])
-                voice -= sum(other * (other @ voice) for other in taken)
-                if voice @ voice > 1e-3:
-                    taken.append(normalised(voice))
-                    vector = vector - voice * (voice @ vector)
+            for rows in (line.rows[self.compared], *sole_authors):
+                sole_author = pool.direction(rows[:: len(rows) // _VOICE_SAMPLE + 1])
+                sole_author -= sum(other * (other @ sole_author) for other in taken)
+                if sole_author @ sole_author > 1e-3:
+                    taken.append(normalised(sole_author))
+                    vector = vector - sole_author * (sole_author @ vector)
             similarity = pool.cosines(vector)[line.rows] / (1 - self.unrelated)
         meaning = self._standing_out(similarity)
         self.values |= {
@@ -119,7 +119,7 @@ class Signals:
                 "named_speaker": matches.speakers[0],
                 "named_in_text": np.logical_or.reduce(matches.holds[matches.is_name]),
                 "named_nearby": each @ spread,
-                "named_in_sitting": in_sitting[line.sittings],
+                "named_in_sitting": in_sitting[line.conversations],
             }
 
     def _by_time(self) -> None:

@@ -1,19 +1,19 @@
-"""A pool's rows as conversations: who follows whom, and where one sitting ends."""
+"""A pool's rows as conversations: who follows whom, and where one conversation ends."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugin.items import Kind
-from memory_plugin.storage.search.pool import Pool
-from memory_plugin.storage.search.shelf import label_code
+from memory_plugin.index.candidates import Candidates
+from memory_plugin.index.columns import label_code
+from memory_plugin.model.items import Kind
 
 type Floats = NDArray[np.floating[Any]]
 type Indices = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
 
-_PAUSE = 20 * 60  # seconds of silence that end a sitting
+_PAUSE = 20 * 60  # seconds of silence that end a conversation
 _NEAR_POSITIONS = 3
 _STEPS = np.arange(-4, 5)
 _FADE = np.where(_STEPS < 0, 0.7, 0.8) ** np.abs(_STEPS)  # an answer follows its subject more often than not
@@ -27,12 +27,12 @@ def of_kind(kinds: NDArray[np.int64], *wanted: Kind) -> Mask:
 
 
 class Timeline:
-    """The messages of each chat and thread in order, then the learnt items, each a sitting of its own.
+    """The messages of each chat and thread in order, then the learnt items, each a conversation of its own.
 
     An index into this order is a place; `rows` gives the pool's row at each place.
     """
 
-    def __init__(self, pool: Pool, leave_out_id: int | None = None) -> None:
+    def __init__(self, pool: Candidates, leave_out_id: int | None = None) -> None:
         spoken = of_kind(pool.kinds, Kind.MESSAGE, Kind.REPLY)
         strands = pool.threads ^ pool.chat_ids.astype(np.int64)
         rows = np.lexsort((strands, ~spoken))
@@ -48,26 +48,26 @@ class Timeline:
         paused = (self.times[1:] - self.times[:-1] > _PAUSE) | (strands[1:] != strands[:-1])
         # Long-term candidates come in scraps, with unseen messages between them.
         joined = self.working[:-1] | (np.abs(positions[1:] - positions[:-1]) <= _NEAR_POSITIONS)
-        self.continues: Mask = np.zeros(self.size, np.bool_)  # in the sitting of the place before
+        self.continues: Mask = np.zeros(self.size, np.bool_)  # in the conversation of the place before
         self.continues[1:] = joined & ~paused & self.spoken[1:]
         self.starts: Indices = np.flatnonzero(~self.continues)
-        self.sittings: Indices = np.cumsum(~self.continues) - 1
+        self.conversations: Indices = np.cumsum(~self.continues) - 1
         self._truly_opens = self.spoken.copy()
         self._truly_opens[1:] &= joined
         self._truly_opens[:1] &= self.working[:1]
 
     def opening(self) -> Floats:
-        """Near 1 at the start of a sitting, where people tell their news. One sitting alone shows nothing."""
+        """Near 1 at the start of a conversation, where people tell their news. One conversation alone shows nothing."""
         opens = self._truly_opens[self.starts]
         strength = opens * (1 - 1 / max(int(np.count_nonzero(opens)), 1))
-        fade: Floats = np.exp((self.starts[self.sittings] - np.arange(self.size)) / 3)
-        return np.asarray(fade * strength.take(self.sittings))
+        fade: Floats = np.exp((self.starts[self.conversations] - np.arange(self.size)) / 3)
+        return np.asarray(fade * strength.take(self.conversations))
 
     def best_in_sitting(self, values: Floats) -> Floats:
-        return np.maximum.reduceat(values, self.starts)[self.sittings]
+        return np.maximum.reduceat(values, self.starts)[self.conversations]
 
     def previous(self, values: Floats) -> Floats:
-        """Each place gets the value of the message before it in its sitting."""
+        """Each place gets the value of the message before it in its conversation."""
         shifted = np.zeros_like(values)
         np.multiply(values[:-1], self.continues[1:], out=shifted[1:])
         return shifted
@@ -89,7 +89,7 @@ class Timeline:
     def spread(self, lines: Indices, places: Indices, count: int) -> Floats:
         """`count` lines that are 1 at their given places and fade over the four messages on each side."""
         around = np.minimum(np.maximum(places[:, None] + _STEPS, 0), self.size - 1)
-        strength = _FADE * (self.sittings[around] == self.sittings[places, None])
+        strength = _FADE * (self.conversations[around] == self.conversations[places, None])
         spread = np.zeros(count * self.size)
         np.maximum.at(spread, (around + lines[:, None] * self.size).ravel(), strength.ravel())
         return spread.reshape(count, self.size)

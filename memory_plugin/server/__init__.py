@@ -1,6 +1,6 @@
 """The HTTP API, for bots that are not written in Python. It needs the extra [server]."""
 
-from memory_plugin.errors import missing_extra
+from memory_plugin.model.errors import missing_extra
 
 try:
     from memory_plugin.server.app import create_app, serve

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from memory_plugin.errors import SettingsError
 from memory_plugin.memory import Memory
+from memory_plugin.model.errors import SettingsError
+from memory_plugin.model.settings import AgentName
 from memory_plugin.server.allowance import Allowance
-from memory_plugin.settings import AgentName
 
 
 @dataclass(frozen=True)

@@ -15,16 +15,16 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from memory_plugin import metrics
-from memory_plugin.errors import InputError, LimitError, MemoryPluginError, SettingsError
 from memory_plugin.memory import Memory
+from memory_plugin.model import metrics
+from memory_plugin.model.errors import InputError, LimitError, MemoryPluginError, SettingsError
 from memory_plugin.server import conversation, knowledge, learnt, people, upkeep
 from memory_plugin.server.access import Tokens
 from memory_plugin.server.allowance import REQUESTS_PER_MINUTE, WRITES_PER_DAY
 from memory_plugin.server.gate import Gate, answer_to, refused
 from memory_plugin.storage import chats
 
-_MOST_FAULTS = 10
+_MAX_FAULTS = 10
 _REFUSALS = {
     400: "The body is not JSON",
     401: "The token is missing or wrong",
@@ -131,7 +131,7 @@ async def _on_refusal(_: Request, refusal: HTTPException) -> JSONResponse:
 
 async def _on_bad_fields(_: Request, error: RequestValidationError) -> JSONResponse:
     """Names each field, and unlike FastAPI's own answer repeats none of the input."""
-    faults = error.errors()[:_MOST_FAULTS]
+    faults = error.errors()[:_MAX_FAULTS]
     if faults[0]["type"] == "json_invalid":
         return refused(400, f"The body is not valid JSON, at character {faults[0]['loc'][-1]}.")
     if isinstance(faults[0].get("input"), bytes):

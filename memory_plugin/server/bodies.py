@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import Item, Kind
-from memory_plugin.limits import MAX_ID, checked_id
-from memory_plugin.settings import AgentName
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import Item, Kind
+from memory_plugin.model.limits import MAX_ID, checked_id
+from memory_plugin.model.settings import AgentName
 
 
 def _as_text(value: object) -> object:

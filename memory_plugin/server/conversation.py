@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import AwareDatetime, Field
 
-from memory_plugin import limits
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import PERSON_PROFILES, SPOKEN, Kind, Receipt, Refusal
 from memory_plugin.memory import Memory
+from memory_plugin.model import limits
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import PERSON_PROFILES, SPOKEN, Kind, Receipt, Refusal
 from memory_plugin.recall import MemoryContext
 from memory_plugin.server.access import Calling
 from memory_plugin.server.bodies import Done, ForPerson, Id, Shown

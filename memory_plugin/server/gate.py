@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from memory_plugin import metrics
+from memory_plugin.model import metrics
 from memory_plugin.server.access import Caller, Tokens
 
 MAX_BODY = 4 << 20  # bytes

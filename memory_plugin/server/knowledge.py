@@ -6,16 +6,17 @@ from uuid import uuid4
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from memory_plugin.items import Item
-from memory_plugin.limits import checked_text
+from memory_plugin.intake import indexing
+from memory_plugin.model.faults import log_and_continue
+from memory_plugin.model.items import Item
+from memory_plugin.model.limits import checked_text
+from memory_plugin.model.settings import AgentName
 from memory_plugin.server.access import Calling
 from memory_plugin.server.bodies import Erased, ForAgent, Id
-from memory_plugin.settings import AgentName
-from memory_plugin.shield import survive
 
 router = APIRouter(tags=["Knowledge"])
 
-_EMBEDDER_PATIENCE = 10  # seconds; the next request may look for the text by its meaning
+_EMBEDDER_TIMEOUT = 10  # seconds; the next request may look for the text by its meaning
 
 
 class Payload(BaseModel):
@@ -82,7 +83,7 @@ async def remember(body: Remembered, caller: Calling) -> Kept:
         category=payload.memory_type,
         details={"payload": payload.model_dump(exclude={"task", "memory_type"}, exclude_none=True)},
     )
-    await survive("Embedding", memory.store.indexer.embed_batch(), patience=_EMBEDDER_PATIENCE)
+    await log_and_continue("Embedding", indexing.index_batch(memory.store), timeout=_EMBEDDER_TIMEOUT)
     return Kept(namespace=memory.agent_id, ids=[chunk.id for chunk in chunks])
 
 

@@ -5,14 +5,14 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
-from memory_plugin.identity import dm_key
-from memory_plugin.items import Item, Kind
-from memory_plugin.learning.replies import FactType
+from memory_plugin.learning.schemas import FactType
 from memory_plugin.memory import Memory
+from memory_plugin.model.identity import dm_key
+from memory_plugin.model.items import Item, Kind
 from memory_plugin.server.access import Agent
 from memory_plugin.server.bodies import ChatKey, PersonKey
 from memory_plugin.storage import chats
-from memory_plugin.storage.upkeep import overview
+from memory_plugin.storage.maintenance import overview
 
 router = APIRouter(prefix="/v1", tags=["What was learnt"])
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 from fastapi import APIRouter, Response
 from pydantic import Field, model_validator
 
-from memory_plugin.intake.history import export_person
+from memory_plugin.history import export_person
 from memory_plugin.server.access import Agent, Calling
 from memory_plugin.server.bodies import Done, Erased, ForPerson, Id, PersonKey, Shown
 from memory_plugin.server.conversation import ContextId, context_of

@@ -8,12 +8,12 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
-from memory_plugin.items import Kind
 from memory_plugin.learning.jobs import JOBS
+from memory_plugin.model.items import Kind
+from memory_plugin.model.settings import AgentName
+from memory_plugin.model.stats import Stats
 from memory_plugin.server.access import Agent, Calling
 from memory_plugin.server.bodies import ChatKey, Done, Erased, PersonKey
-from memory_plugin.settings import AgentName
-from memory_plugin.stats import Stats
 
 router = APIRouter(tags=["Upkeep"])
 

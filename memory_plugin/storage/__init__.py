@@ -1,1 +1,1 @@
-"""The database, its indexes and the embedders."""
+"""The database, and all SQL. A query is a plain function of a transaction."""

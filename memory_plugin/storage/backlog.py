@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, false, func, literal_column, or_, select, update
 
-from memory_plugin.identity import Place
-from memory_plugin.items import Chat, Item, Kind, Learning, Status
-from memory_plugin.privacy import Grant, Reader
-from memory_plugin.storage import reading, writing
+from memory_plugin.model.identity import Place
+from memory_plugin.model.items import Chat, Item, Kind, Learning, Status
+from memory_plugin.model.privacy import Grant, Reader
+from memory_plugin.storage import audiences, reading, writing
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import chats, contents, items, members
 from memory_plugin.storage.sql.session import Transaction
@@ -21,9 +21,9 @@ _OPTED_OUT = (
     )
     .exists()
 )
-# Not the bot's replies, nor forwards, which have no voice. Grants leave out spam.
+# Not the bot's replies, nor forwards, which have no sole_author. Grants leave out spam.
 FIRSTHAND = and_(
-    items.c.kind == Kind.MESSAGE.value, or_(items.c.voice.is_not(None), items.c.confined), ~_OPTED_OUT
+    items.c.kind == Kind.MESSAGE.value, or_(items.c.sole_author.is_not(None), items.c.confined), ~_OPTED_OUT
 )
 
 
@@ -43,7 +43,7 @@ def backlogs(tx: Transaction, agent: str, key: str | None = None) -> list[Backlo
 def common_view(tx: Transaction, chat: Chat) -> list[Grant]:
     """What anyone in a chat may read of that chat: all that a model call which writes there is shown."""
     reader = Reader(chat.agent, chat.key, owner_of(chat))
-    return [grant for grant in reading.audience(tx, reader).grants if grant.chats == (chat.id,)]
+    return [grant for grant in audiences.of(tx, reader).grants if grant.chats == (chat.id,)]
 
 
 def owner_of(chat: Chat) -> str | None:
@@ -82,7 +82,7 @@ def learnable(tx: Transaction, view: Sequence[Grant], ids: Sequence[int]) -> lis
 
 
 def own_words(found: Sequence[Item]) -> list[Item]:
-    """`FIRSTHAND` cannot tell these from the others in a confined chat, where nothing has a voice."""
+    """`FIRSTHAND` cannot tell these from the others in a confined chat, where nothing has a sole_author."""
     return [item for item in found if not item.details.get("secondhand")]
 
 

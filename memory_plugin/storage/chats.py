@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, insert, select, update
 
-from memory_plugin.identity import Place, PlatformIdentity
-from memory_plugin.items import ALL_AGENTS, KNOWLEDGE, Chat, Refusal
-from memory_plugin.settings import Settings
+from memory_plugin.model.identity import Place, PlatformIdentity
+from memory_plugin.model.items import ALL_AGENTS, KNOWLEDGE, Chat, Refusal
+from memory_plugin.model.settings import Settings
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
 from memory_plugin.storage.sql.schema import chats, members
 from memory_plugin.storage.sql.session import Transaction

@@ -7,41 +7,32 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
-from memory_plugin.errors import MemoryPluginError
-from memory_plugin.identity import dm_key
-from memory_plugin.items import MAY_TRAVEL, Chat, Item, Kind, Status
+from memory_plugin.language.terms import terms_of
+from memory_plugin.model.errors import MemoryPluginError
+from memory_plugin.model.identity import dm_key
+from memory_plugin.model.items import DIGESTS, SHAREABLE_KINDS, Chat, Item, Kind, Status
 from memory_plugin.storage import removal, writing
 from memory_plugin.storage.contents import unpack_terms
 from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, WITH_CONTENTS, selected_item
-from memory_plugin.storage.search import words
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
 from memory_plugin.storage.sql.schema import contents, items, sources
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import Content, NewItem
 
-_MOST_MESSAGE_IDS = 100
-# These sum up all that the model was shown, in words that need not be the same.
-_DIGESTS = {
-    Kind.SUMMARY,
-    Kind.USER_PROFILE,
-    Kind.GROUP_PROFILE,
-    Kind.MEMBER_PROFILE,
-    Kind.CROSS_GROUP_MEMORY,
-    Kind.TOPIC,
-}
+_MAX_MESSAGE_IDS = 100
 
 
 class SourcesChangedError(MemoryPluginError):
     """A source was erased or edited while the model worked. The transaction is undone."""
 
 
-class Heritage(NamedTuple):
+class Inheritance(NamedTuple):
     """What an item passes on."""
 
     id: int
     content_id: int
     chat_id: int
-    voice: str | None
+    sole_author: str | None
     since: float
     expires_at: float | None
     confined: bool
@@ -49,7 +40,7 @@ class Heritage(NamedTuple):
     subject: str | None
 
 
-_HERITAGE = Prepared(select(*items.c[Heritage._fields]).where(among(items.c.id, "ids"), ALIVE))
+_INHERITANCE = Prepared(select(*items.c[Inheritance._fields]).where(among(items.c.id, "ids"), ALIVE))
 _TERMS = Prepared(
     select(items.c.content_id, contents.c.terms).select_from(WITH_CONTENTS).where(among(items.c.id, "ids"))
 )
@@ -77,30 +68,30 @@ class Draft:
 
 def derive(tx: Transaction, home: Chat, draft: Draft) -> Item:
     evidence = [*draft.cites, *draft.replaces]
-    heritage = _unchanged(tx, home, [*evidence, *draft.shown])
+    inheritance = _unchanged(tx, home, [*evidence, *draft.shown])
     said = " ".join(_strings([draft.text, draft.details]))
-    repeated = draft.shown if draft.kind in _DIGESTS else repeats(tx, said, draft.shown, besides=draft.cites)
+    repeated = draft.shown if draft.kind in DIGESTS else repeats(tx, said, draft.shown, besides=draft.cites)
     at = draft.at or max((item.at for item in evidence), default=None)
     seconds = at.timestamp() if at else tx.now
 
-    everything = list(heritage.values())
-    voice = _sole_voice(everything) if everything else draft.author
+    everything = list(inheritance.values())
+    sole_author = _sole_author(everything) if everything else draft.author
     from_this_dm_alone = home.key == dm_key(str(draft.subject)) and all(
         source.chat_id == home.id and not source.confined for source in everything
     )
     columns = {
-        "author": draft.author or voice,
+        "author": draft.author or sole_author,
         "subject": draft.subject,
-        "voice": voice if draft.author in (None, voice) else None,
+        "sole_author": sole_author if draft.author in (None, sole_author) else None,
         "category": draft.category,
         "slot": draft.slot,
         "status": int(draft.status),
         "superseded_at": draft.superseded_at and draft.superseded_at.timestamp(),
-        "shareable": draft.shareable and draft.kind in MAY_TRAVEL and from_this_dm_alone,
+        "shareable": draft.shareable and draft.kind in SHAREABLE_KINDS and from_this_dm_alone,
         "confined": any(source.confined for source in everything),
         "since": min([seconds, *(source.since for source in everything)]),
         "expires_at": first_expiry(
-            (heritage[item.id] for item in (*evidence, *repeated)),
+            (inheritance[item.id] for item in (*evidence, *repeated)),
             draft.expires_at.timestamp() if draft.expires_at else None,
         ),
     }
@@ -139,7 +130,7 @@ def amend(
         writing.change(
             tx,
             [item.id],
-            voice=_sole_voice(everything),
+            sole_author=_sole_author(everything),
             since=min(source.since for source in everything),
             expires_at=first_expiry(everything),
             confined=confined,
@@ -153,7 +144,7 @@ def amend(
 def repeats(tx: Transaction, text: str, shown: Sequence[Item], besides: Sequence[Item] = ()) -> list[Item]:
     """The items that `text` shares a word with, their authors' names included, leaving aside `besides`."""
     terms = _terms_of(tx, [*shown, *besides]) if shown else {}
-    own = set(words.terms(text)).difference(*(terms.get(item.revision, ()) for item in besides))
+    own = set(terms_of(text)).difference(*(terms.get(item.revision, ()) for item in besides))
     # Without a word to compare ("me too"), look for the whole text.
     return [
         item
@@ -162,25 +153,25 @@ def repeats(tx: Transaction, text: str, shown: Sequence[Item], besides: Sequence
     ]
 
 
-def heritage_of(tx: Transaction, item_ids: Iterable[int]) -> dict[int, Heritage]:
+def inheritance_of(tx: Transaction, item_ids: Iterable[int]) -> dict[int, Inheritance]:
     """Of those items that still exist."""
-    return {row[0]: Heritage(*row) for row in tx.rows(_HERITAGE, ids=listed(item_ids))}
+    return {row[0]: Inheritance(*row) for row in tx.rows(_INHERITANCE, ids=listed(item_ids))}
 
 
-def first_expiry(heritage: Iterable[Heritage], own: float | None = None) -> float | None:
-    return min(filter(None, [own, *(source.expires_at for source in heritage)]), default=None)
+def first_expiry(inheritance: Iterable[Inheritance], own: float | None = None) -> float | None:
+    return min(filter(None, [own, *(source.expires_at for source in inheritance)]), default=None)
 
 
-def _unchanged(tx: Transaction, home: Chat, used: Sequence[Item]) -> dict[int, Heritage]:
-    heritage = heritage_of(tx, (item.id for item in used))
+def _unchanged(tx: Transaction, home: Chat, used: Sequence[Item]) -> dict[int, Inheritance]:
+    inheritance = inheritance_of(tx, (item.id for item in used))
     for item in used:
-        source = heritage.get(item.id)
+        source = inheritance.get(item.id)
         if source is None or source.content_id != item.revision:
             raise SourcesChangedError("a source was erased or edited in the meantime")
-        is_owners_word = source.voice is not None and home.key == dm_key(source.voice)
-        if source.status == Status.LENT or not (source.chat_id == home.id or is_owners_word):
+        is_owners_word = source.sole_author is not None and home.key == dm_key(source.sole_author)
+        if source.status == Status.QUOTES_SHARED or not (source.chat_id == home.id or is_owners_word):
             raise SourcesChangedError("a source is not readable by everyone in the item's chat")
-    return heritage
+    return inheritance
 
 
 def _take_over(tx: Transaction, item_id: int, replaced: list[int]) -> None:
@@ -197,13 +188,13 @@ def _take_over(tx: Transaction, item_id: int, replaced: list[int]) -> None:
     removal.hide(tx, replaced)
 
 
-def _sole_voice(heritage: Sequence[Heritage]) -> str | None:
-    voices = {source.voice for source in heritage}
-    return voices.pop() if len(voices) == 1 else None
+def _sole_author(inheritance: Sequence[Inheritance]) -> str | None:
+    sole_authors = {source.sole_author for source in inheritance}
+    return sole_authors.pop() if len(sole_authors) == 1 else None
 
 
 def _message_ids(evidence: Iterable[Item]) -> list[str]:
-    return list(dict.fromkeys(key for item in evidence for key in item.message_ids))[-_MOST_MESSAGE_IDS:]
+    return list(dict.fromkeys(key for item in evidence for key in item.message_ids))[-_MAX_MESSAGE_IDS:]
 
 
 def _terms_of(tx: Transaction, used: Sequence[Item]) -> dict[int, list[int]]:
@@ -211,8 +202,8 @@ def _terms_of(tx: Transaction, used: Sequence[Item]) -> dict[int, list[int]]:
     stored = dict(tx.rows(_TERMS, ids=listed(item.id for item in used)))
     return {
         item.revision: [
-            *(unpack_terms(stored[item.revision]) if item.revision in stored else words.terms(item.text)),
-            *(words.terms(item.name) if item.name and item.kind is not Kind.REPLY else ()),
+            *(unpack_terms(stored[item.revision]) if item.revision in stored else terms_of(item.text)),
+            *(terms_of(item.name) if item.name and item.kind is not Kind.REPLY else ()),
         ]
         for item in used
     }

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, case, func, select
 
-from memory_plugin.items import BOT, NOTES, Chat, Item, Kind, Status
-from memory_plugin.privacy import Grant
+from memory_plugin.model.items import BOT, NOTES, Chat, Item, Kind, Status
+from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import reading, removal, writing
 from memory_plugin.storage.backlog import FIRSTHAND
 from memory_plugin.storage.rows import CURRENT

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from sqlalchemy import ColumnElement, bindparam, select
 
-from memory_plugin.items import Status
+from memory_plugin.model.items import Status
 from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import contents, items

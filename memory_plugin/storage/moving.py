@@ -2,8 +2,8 @@
 
 from sqlalchemy import delete, literal, select, true, update
 
-from memory_plugin.identity import Place, PlatformIdentity
-from memory_plugin.items import Chat
+from memory_plugin.model.identity import Place, PlatformIdentity
+from memory_plugin.model.items import Chat
 from memory_plugin.storage import chats, removal, writing
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.schema import items, members, tombstones, words
@@ -42,14 +42,16 @@ def _absorb(tx: Transaction, old: Chat, new: Chat) -> None:
     archived = tx.execute(select(items.c.id).where(in_new, items.c.archived == true())).scalars()
     writing.mark_stale(tx, [(new.id, item_id) for item_id in archived])
     taken = select(items.c.slot).where(items.c.chat_id == old.id, items.c.slot.is_not(None))
-    removal.doom(tx, tx.execute(select(items.c.id).where(in_new, items.c.slot.in_(taken))).scalars().all())
+    removal.mark_deleted(
+        tx, tx.execute(select(items.c.id).where(in_new, items.c.slot.in_(taken))).scalars().all()
+    )
     tx.execute(
         update(items)
         .where(in_new)
         .values(chat_id=old.id, position=items.c.position + old.length, archived=False)
     )
     tx.execute(update(words).where(words.c.chat_id == new.id).values(chat_id=old.id))
-    removal.bury(
+    removal.add_tombstones(
         tx, old.id, set(tx.execute(select(tombstones.c.key).where(tombstones.c.chat_id == new.id)).scalars())
     )
 

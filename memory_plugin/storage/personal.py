@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select, true
 
-from memory_plugin import privacy
-from memory_plugin.identity import PlatformIdentity
-from memory_plugin.items import BOT, PERSON_PROFILES, Chat, Item, Kind, Status
-from memory_plugin.privacy import Grant, Reader
-from memory_plugin.storage import chats, deriving, moving, reading, removal, writing
+from memory_plugin.model import privacy
+from memory_plugin.model.identity import PlatformIdentity
+from memory_plugin.model.items import BOT, PERSON_PROFILES, Chat, Item, Kind, Status
+from memory_plugin.model.privacy import Grant, Reader
+from memory_plugin.storage import audiences, chats, deriving, moving, reading, removal, writing
 from memory_plugin.storage.chats import Member
 from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql.schema import items, members, sources
 from memory_plugin.storage.sql.session import Transaction
 
 _LEARNT = items.c.key.is_(None)
-_MOST_SPEAKERS = 500
+_MAX_SPEAKERS = 500
 
 
 class Listing(NamedTuple):
@@ -37,7 +37,7 @@ def switches(tx: Transaction, agent: str, who: PlatformIdentity) -> tuple[Chat |
 
 def about(tx: Transaction, reader: Reader, limit: int) -> Listing:
     """What was learnt about the reader: what awaits their word, their profile, then the newest first."""
-    audience = reading.audience(tx, reader)
+    audience = audiences.of(tx, reader)
     theirs = _LEARNT, items.c.subject == reader.person
     parts = (
         (privacy.awaiting_confirmation(reader, audience.grants), true()),
@@ -60,27 +60,27 @@ def shareable(tx: Transaction, reader: Reader, limit: int) -> Listing:
 
 def of_kinds(tx: Transaction, reader: Reader, kinds: Sequence[Kind], limit: int) -> Listing:
     """The newest such items of the chat being read in."""
-    here = reading.audience(tx, reader).here
+    here = audiences.of(tx, reader).here
     chosen = items.c.chat_id == (here and here.id), items.c.kind.in_([kind.value for kind in kinds])
     return _current(tx, reader, *chosen, limit=limit)
 
 
 def by_ids(tx: Transaction, reader: Reader, item_ids: Sequence[int]) -> Listing:
-    audience = reading.audience(tx, reader)
+    audience = audiences.of(tx, reader)
     grants = [*audience.grants, *privacy.awaiting_confirmation(reader, audience.grants)]
     return Listing(reading.by_ids(tx, grants, item_ids), audience.chats)
 
 
 def last_answer(tx: Transaction, reader: Reader) -> Item | None:
     """The bot's newest reply to the reader, in the chat being read in."""
-    audience = reading.audience(tx, reader)
+    audience = audiences.of(tx, reader)
     here = items.c.chat_id == (audience.here and audience.here.id)
     to_them = items.c.author == BOT, items.c.subject == reader.person
     return next(iter(reading.find(tx, audience.grants, here, *to_them, limit=1, newest_first=True)), None)
 
 
 def count_messages(tx: Transaction, reader: Reader) -> int:
-    visible = reading.visible(tx, reading.audience(tx, reader).grants)
+    visible = reading.visible(tx, audiences.of(tx, reader).grants)
     own = items.c.author == reader.person, items.c.kind == Kind.MESSAGE.value
     return int(tx.execute(select(func.count()).select_from(items).where(visible, *own)).scalar_one())
 
@@ -95,7 +95,7 @@ def parties(tx: Transaction, agent: str, who: PlatformIdentity, message_id: str)
 
 def most_active(tx: Transaction, room: Reader, limit: int) -> dict[str, int]:
     """Message counts by person, largest first."""
-    visible = reading.visible(tx, reading.audience(tx, room).grants)
+    visible = reading.visible(tx, audiences.of(tx, room).grants)
     counted = select(items.c.author, func.count()).where(visible, items.c.kind == Kind.MESSAGE.value)
     rows = tx.execute(counted.group_by(items.c.author).order_by(func.count().desc()).limit(limit))
     return dict(rows.all())
@@ -103,18 +103,18 @@ def most_active(tx: Transaction, room: Reader, limit: int) -> dict[str, int]:
 
 def speakers(tx: Transaction, room: Reader, people: Sequence[str]) -> list[Speaker]:
     """The names on each person's newest message, spam included: a flooder may have sent nothing else."""
-    grants = reading.audience(tx, room).grants
+    grants = audiences.of(tx, room).grants
     grants += [grant._replace(status=Status.SPAM) for grant in grants]
     return [_speaker(tx, grants, person) for person in people]
 
 
 def suspects(tx: Transaction, room: Reader) -> list[Speaker]:
     """Those who have ever been counted for spam here, the latest first."""
-    here = reading.audience(tx, room).here
+    here = audiences.of(tx, room).here
     counted = select(members.c.person).where(
         members.c.chat_id == (here and here.id), members.c.spam_count > 0
     )
-    latest = counted.order_by(members.c.scored_at.desc()).limit(_MOST_SPEAKERS)
+    latest = counted.order_by(members.c.scored_at.desc()).limit(_MAX_SPEAKERS)
     return speakers(tx, room, tx.execute(latest).scalars().all())
 
 
@@ -129,11 +129,11 @@ def keep_private(tx: Transaction, item_id: int) -> None:
     cited = select(sources.c.source_id).where(sources.c.item_id == item_id, sources.c.cited == true())
     writing.change(tx, [item_id, *tx.execute(cited).scalars()], shareable=False, confined=True)
     repeating = select(sources.c.item_id).where(sources.c.source_id == item_id)
-    removal.erase(tx, items.c.id.in_(repeating), items.c.status == int(Status.LENT))
+    removal.erase(tx, items.c.id.in_(repeating), items.c.status == int(Status.QUOTES_SHARED))
 
 
 def _current(tx: Transaction, reader: Reader, *conditions: ColumnElement[bool], limit: int) -> Listing:
-    audience = reading.audience(tx, reader)
+    audience = audiences.of(tx, reader)
     found = reading.find(tx, audience.grants, _LEARNT, CURRENT, *conditions, limit=limit, newest_first=True)
     return Listing(found, audience.chats)
 

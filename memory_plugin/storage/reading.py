@@ -1,64 +1,44 @@
-"""Reading under the audience rule: from a reader to grants, and from a grant to SQL."""
+"""Reading under the audience rule: from a grant to SQL."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import BindParameter, ColumnElement, and_, bindparam, false, literal, or_, true
 
-from memory_plugin import privacy
-from memory_plugin.identity import dm_key
-from memory_plugin.items import ALL_AGENTS, BOT, KNOWLEDGE, Chat, Item, Status
-from memory_plugin.privacy import Grant, Reader
-from memory_plugin.storage.chats import SELECT_CHATS
+from memory_plugin.model import privacy
+from memory_plugin.model.items import BOT, Item, Status
+from memory_plugin.model.privacy import Grant
 from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
-from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
-from memory_plugin.storage.sql.schema import chats, items, members
+from memory_plugin.storage.sql.prepared import among, listed, one_of
+from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 
 type Bind = Callable[[str], BindParameter[Any]]
-
-_BY_KEYS = Prepared(SELECT_CHATS.where(among(chats.c.key, "keys"), among(chats.c.agent, "agents")))
-_BY_MEMBER = Prepared(
-    SELECT_CHATS.join(members, members.c.chat_id == chats.c.id).where(members.c.person == bindparam("person"))
-)
-
-
-class Audience(NamedTuple):
-    """What a reader may see, as of one transaction."""
-
-    grants: list[Grant]
-    chats: dict[int, Chat]
-    here: Chat | None  # the chat being read in, once it exists
-
-
-def audience(tx: Transaction, reader: Reader) -> Audience:
-    keys = KNOWLEDGE, reader.chat, reader.person and dm_key(reader.person)
-    agents = reader.agent, ALL_AGENTS, *reader.linked_agents
-    near = {row[0]: Chat(*row) for row in tx.rows(_BY_KEYS, keys=listed(keys), agents=listed(agents))}
-    joined = (
-        {row[0]: Chat(*row) for row in tx.rows(_BY_MEMBER, person=reader.person)} if reader.in_own_dm else {}
-    )
-    known = near | joined
-    here = next(
-        (chat for chat in near.values() if (chat.agent, chat.key) == (reader.agent, reader.chat)), None
-    )
-    return Audience(privacy.grants(reader, list(known.values()), frozenset(joined)), known, here)
 
 
 class Shape(NamedTuple):
     """Which conditions a grant has. Grants of one shape share their compiled SQL."""
 
     many_chats: bool
-    voice: bool
+    sole_author: bool
     subject: bool
     shareable: bool
     since: bool
-    lent: bool
+    quotes_shared: bool
 
     @classmethod
     def of(cls, grant: Grant) -> Shape:
-        voice, subject, since = (value is not None for value in (grant.voice, grant.subject, grant.since))
-        return cls(len(grant.chats) != 1, voice, subject, grant.shareable, since, grant.status is Status.LENT)
+        sole_author, subject, since = (
+            value is not None for value in (grant.sole_author, grant.subject, grant.since)
+        )
+        return cls(
+            len(grant.chats) != 1,
+            sole_author,
+            subject,
+            grant.shareable,
+            since,
+            grant.status is Status.QUOTES_SHARED,
+        )
 
     def in_chats(self, column: ColumnElement[int], bind: Bind = bindparam) -> ColumnElement[bool]:
         return among(column, bind("g_chats")) if self.many_chats else column == bind("g_chats")
@@ -70,11 +50,11 @@ class Shape(NamedTuple):
             items.c.status == bind("g_status"),
             or_(items.c.expires_at.is_(None), items.c.expires_at > bind("g_now")),
         ]
-        if self.voice:
-            parts.append(items.c.voice == bind("g_voice"))
+        if self.sole_author:
+            parts.append(items.c.sole_author == bind("g_sole_author"))
         if self.subject:
             parts.append(items.c.subject == bind("g_subject"))
-        if self.subject and not self.lent:
+        if self.subject and not self.quotes_shared:
             parts.append(items.c.key.is_(None))
         if self.shareable:
             parts += items.c.shareable == true(), CURRENT
@@ -85,9 +65,9 @@ class Shape(NamedTuple):
 
     def index_hint(self) -> list[ColumnElement[bool]]:
         """What `condition` implies already, in the form that an index has."""
-        if self.voice:
-            return [items.c.author == bindparam("g_voice")]
-        return [items.c.author == BOT] if self.lent else []
+        if self.sole_author:
+            return [items.c.author == bindparam("g_sole_author")]
+        return [items.c.author == BOT] if self.quotes_shared else []
 
 
 def values(tx: Transaction, grant: Grant) -> dict[str, Any]:
@@ -96,7 +76,7 @@ def values(tx: Transaction, grant: Grant) -> dict[str, Any]:
         "g_chats": grant.chats[0] if len(grant.chats) == 1 else listed(grant.chats),
         "g_status": int(grant.status),
         "g_now": tx.now,
-        "g_voice": grant.voice,
+        "g_sole_author": grant.sole_author,
         "g_subject": grant.subject,
         "g_since": grant.since,
     }

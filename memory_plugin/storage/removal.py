@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, bindparam, insert, select, true
 
-from memory_plugin.items import NOTES, Kind, Learning, Status
+from memory_plugin.model.items import NOTES, Kind, Learning, Status
 from memory_plugin.storage import writing
 from memory_plugin.storage.rows import ALIVE
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
-from memory_plugin.storage.sql.schema import DOOMED, items, sources, tombstones
+from memory_plugin.storage.sql.schema import DELETED, items, sources, tombstones
 from memory_plugin.storage.sql.session import Transaction
 
 _BATCH = 250
@@ -26,9 +26,9 @@ _EVIDENCE = Prepared(
     .join_from(sources, items, items.c.id == sources.c.source_id)
     .where(among(sources.c.item_id, "ids"), sources.c.cited == true(), items.c.kind == Kind.MESSAGE.value)
 )
-_DOOMED = Prepared(select(items.c.id).where(DOOMED).limit(_BATCH))
-_BURY = Prepared(insert(tombstones).inline())
-_BURIED = Prepared(
+_DELETED = Prepared(select(items.c.id).where(DELETED).limit(_BATCH))
+_ADD_TOMBSTONE = Prepared(insert(tombstones).inline())
+_TOMBSTONED = Prepared(
     select(tombstones.c.key).where(tombstones.c.chat_id == bindparam("chat"), among(tombstones.c.key, "keys"))
 )
 _SOURCES = Prepared(select(sources.c.source_id).where(sources.c.item_id == bindparam("item")))
@@ -46,60 +46,63 @@ def learnt_print(kind: str, subject: str | None, at: float) -> str:
 
 
 def erase(tx: Transaction, *conditions: ColumnElement[bool]) -> int:
-    """Doom the items that meet `conditions`, and keep the messages among them from ever coming back."""
+    """Delete the items that meet `conditions`, and keep the messages among them from ever coming back."""
     chosen = tx.execute(select(items.c.id).where(*conditions, ALIVE))
-    doomed = doom(tx, list(chosen.scalars()))
+    deleted = mark_deleted(tx, list(chosen.scalars()))
     keys: dict[int, set[str]] = {}
     rows = select(*items.c["id", "chat_id", "key", "author", "at", "kind", "subject"]).where(
         among(items.c.id, "ids")
     )
-    for item_id, chat_id, key, author, at, kind, subject in tx.execute(rows, {"ids": listed(doomed)}):
+    for item_id, chat_id, key, author, at, kind, subject in tx.execute(rows, {"ids": listed(deleted)}):
         names = (key, fingerprint(author, at)) if key else (f"#{item_id}", learnt_print(kind, subject, at))
         keys.setdefault(chat_id, set()).update(names)
     for chat_id, chat_keys in keys.items():
-        bury(tx, chat_id, chat_keys)
-    return len(doomed)
+        add_tombstones(tx, chat_id, chat_keys)
+    return len(deleted)
 
 
-def bury(tx: Transaction, chat_id: int, keys: set[str]) -> None:
-    tx.run_many(_BURY, [{"chat_id": chat_id, "key": key} for key in sorted(keys - buried(tx, chat_id, keys))])
+def add_tombstones(tx: Transaction, chat_id: int, keys: set[str]) -> None:
+    tx.run_many(
+        _ADD_TOMBSTONE,
+        [{"chat_id": chat_id, "key": key} for key in sorted(keys - tombstoned(tx, chat_id, keys))],
+    )
 
 
-def buried(tx: Transaction, chat_id: int, keys: Iterable[str]) -> set[str]:
-    return {key for (key,) in tx.rows(_BURIED, chat=chat_id, keys=listed(keys))}
+def tombstoned(tx: Transaction, chat_id: int, keys: Iterable[str]) -> set[str]:
+    return {key for (key,) in tx.rows(_TOMBSTONED, chat=chat_id, keys=listed(keys))}
 
 
-def doom(tx: Transaction, item_ids: Sequence[int]) -> list[int]:
+def mark_deleted(tx: Transaction, item_ids: Sequence[int]) -> list[int]:
     """Hide items and all that derives from them. Returns every id that was hidden."""
-    doomed = [*item_ids, *_doom_dependants(tx, item_ids, spare_replies=False)]
+    deleted = [*item_ids, *_delete_dependants(tx, item_ids, spare_replies=False)]
     hide(tx, item_ids)
-    return doomed
+    return deleted
 
 
-def doom_learnt_from(tx: Transaction, item_ids: Sequence[int]) -> None:
+def delete_learnt_from(tx: Transaction, item_ids: Sequence[int]) -> None:
     """After an edit: what was learnt goes, and what the bot said at the time stays."""
-    _doom_dependants(tx, item_ids, spare_replies=True)
+    _delete_dependants(tx, item_ids, spare_replies=True)
 
 
 def hide(tx: Transaction, item_ids: Sequence[int]) -> None:
-    """Doom these items alone, for when nothing derives from them any more."""
+    """Delete these items alone, for when nothing derives from them any more."""
     if item_ids:
-        writing.change(tx, item_ids, status=int(Status.DOOMED), slot=None, learning=int(Learning.DONE))
+        writing.change(tx, item_ids, status=int(Status.DELETED), slot=None, learning=int(Learning.DONE))
 
 
 def purge(tx: Transaction) -> int:
-    """Delete one batch of doomed items, and return how many."""
-    ids = [item_id for (item_id,) in tx.rows(_DOOMED)]
+    """Delete one batch of deleted items, and return how many."""
+    ids = [item_id for (item_id,) in tx.rows(_DELETED)]
     if ids:
         writing.remove(tx, ids)
     return len(ids)
 
 
-def any_doomed(tx: Transaction) -> bool:
-    return bool(tx.rows(_DOOMED))
+def any_deleted(tx: Transaction) -> bool:
+    return bool(tx.rows(_DELETED))
 
 
-def _doom_dependants(tx: Transaction, item_ids: Sequence[int], *, spare_replies: bool) -> list[int]:
+def _delete_dependants(tx: Transaction, item_ids: Sequence[int], *, spare_replies: bool) -> list[int]:
     roots, found = set(item_ids), dict[int, str]()
     frontier: Iterable[int] = roots
     while frontier:

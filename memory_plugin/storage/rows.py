@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import select
 
-from memory_plugin.items import Item, Kind, Status
+from memory_plugin.model.items import Item, Kind, Status
 from memory_plugin.storage.sql.schema import chats, contents, items
 
 
@@ -29,13 +29,13 @@ class Row(NamedTuple):
     key: str | None
     author: str | None
     subject: str | None
-    voice: str | None
+    sole_author: str | None
     thread_id: str | None
     category: str | None
     body: bytes
 
 
-ALIVE = items.c.status != int(Status.DOOMED)
+ALIVE = items.c.status != int(Status.DELETED)
 CURRENT = items.c.superseded_at.is_(None)
 COLUMNS = [*(items.c[field] for field in Row._fields[:-1]), contents.c.data]
 WITH_CONTENTS = items.join(contents, contents.c.id == items.c.content_id)
@@ -71,7 +71,7 @@ def to_item(row: Row, home: str) -> Item:
         name=body.get("name"),
         username=body.get("username"),
         subject=row.subject,
-        voice=row.voice,
+        sole_author=row.sole_author,
         message_ids=tuple(body.get("message_ids", ())) if row.key is None else (row.key,),
         thread_id=row.thread_id,
         parent_id=row.parent_id,

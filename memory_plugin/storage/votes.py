@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from sqlalchemy import and_, delete, insert, or_, select
 
-from memory_plugin.items import START_USEFULNESS, Item, Kind
-from memory_plugin.privacy import Grant
+from memory_plugin.model.items import START_USEFULNESS, Item, Kind
+from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import reading, writing
 from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql.schema import items, votes
 from memory_plugin.storage.sql.session import Transaction
 
-MOST_USEFULNESS = 2 * START_USEFULNESS
+MAX_USEFULNESS = 2 * START_USEFULNESS
 
 
 def cast(tx: Transaction, rated: Sequence[Item], person: str, way: str, value: float) -> int:
@@ -24,7 +24,7 @@ def cast(tx: Transaction, rated: Sequence[Item], person: str, way: str, value: f
     moved = 0
     for item in rated:
         without = item.usefulness - before.get(item.id, 0)
-        usefulness = round(min(max(without + value, 0), MOST_USEFULNESS), 6)
+        usefulness = round(min(max(without + value, 0), MAX_USEFULNESS), 6)
         if usefulness != item.usefulness:
             tx.execute(delete(votes).where(*theirs, votes.c.item_id == item.id))
             if value:  # only what took effect is kept, so that withdrawing it at either end is exact

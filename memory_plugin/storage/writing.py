@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from memory_plugin.items import START_USEFULNESS, Kind, Learning, Status
+from memory_plugin.language.terms import terms_of, traits_of
+from memory_plugin.model.items import START_USEFULNESS, Kind, Learning, Status
 from memory_plugin.storage import chats, contents
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, encode_body
-from memory_plugin.storage.search import words
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import items
@@ -23,8 +23,8 @@ class Content:
 
     def __init__(self, text: str, **fields: Any) -> None:
         self.body = encode_body(text=text, **fields)
-        self.terms = words.terms(text)
-        self.traits = words.traits(text)
+        self.terms = terms_of(text)
+        self.traits = traits_of(text)
 
 
 @dataclass(slots=True)
@@ -57,15 +57,18 @@ _UNINDEX = Prepared(
     )
 )
 _STORED = Prepared(
-    select(*items.c["id", "chat_id", "voice", "content_id", "vector_id", "archived"], schema.contents.c.terms)
+    select(
+        *items.c["id", "chat_id", "sole_author", "content_id", "vector_id", "archived"],
+        schema.contents.c.terms,
+    )
     .select_from(WITH_CONTENTS)
     .where(among(items.c.id, "ids"))
 )
 _STALE = Prepared(insert(schema.stale_vectors).inline())
 
 
-def voice_hash(voice: str | None) -> int:
-    return zlib.crc32(voice.encode()) & 0x7FFF if voice else 0
+def author_hash(sole_author: str | None) -> int:
+    return zlib.crc32(sole_author.encode()) & 0x7FFF if sole_author else 0
 
 
 def add(tx: Transaction, chat_id: int, new_items: Sequence[NewItem]) -> list[int]:
@@ -92,7 +95,7 @@ def add(tx: Transaction, chat_id: int, new_items: Sequence[NewItem]) -> list[int
             version=tx.tick,
         )
         rows.append(row)
-        postings += _postings(chat_id, row["id"], row["voice"], new.content.terms)
+        postings += _postings(chat_id, row["id"], row["sole_author"], new.content.terms)
     tx.run_many(_INSERT, rows)
     tx.run_many(_INDEX, sorted(postings, key=itemgetter("term")))  # a page at a time
     return [row["id"] for row in rows]
@@ -114,21 +117,21 @@ def set_learning(tx: Transaction, item_ids: Sequence[int], state: Learning) -> N
 
 def rewrite(tx: Transaction, item_id: int, content: Content, *, same_text: bool = False) -> None:
     """Give an item new content, and erase the old. Its vector is made again unless the text is the same."""
-    ((_, chat_id, voice, old_content_id, *_),) = stored = tx.rows(_STORED, ids=listed([item_id]))
+    ((_, chat_id, sole_author, old_content_id, *_),) = stored = tx.rows(_STORED, ids=listed([item_id]))
     (content_id,) = contents.append(tx, [_packed(content)])
     columns: dict[str, Any] = {"content_id": content_id, "traits": content.traits, "version": tx.tick}
     if same_text:
         contents.erase(tx, [old_content_id])
     else:
         _erase_contents(tx, stored)
-        tx.run_many(_INDEX, _postings(chat_id, item_id, voice, content.terms))
+        tx.run_many(_INDEX, _postings(chat_id, item_id, sole_author, content.terms))
         columns |= {"vector_id": None, "archived": False}
     tx.execute(update(items).where(items.c.id == item_id), columns)
     chats.mark_changed(tx, [chat_id])
 
 
 def remove(tx: Transaction, item_ids: Sequence[int]) -> None:
-    """Delete items that `removal.doom` has hidden."""
+    """Delete items that `removal.mark_deleted` has hidden."""
     ids = {"ids": listed(item_ids)}
     _erase_contents(tx, tx.rows(_STORED, **ids))
     for column in (items.c.id, schema.sources.c.item_id, schema.sources.c.source_id, schema.votes.c.item_id):
@@ -151,9 +154,9 @@ def mark_stale(tx: Transaction, vectors: Iterable[tuple[int, int]]) -> None:
 def _erase_contents(tx: Transaction, stored: list[Any]) -> None:
     erased: list[int | None] = []
     postings, archived = [], []
-    for item_id, chat_id, voice, content_id, vector_id, is_archived, terms in stored:
+    for item_id, chat_id, sole_author, content_id, vector_id, is_archived, terms in stored:
         erased += content_id, vector_id
-        postings += _postings(chat_id, item_id, voice, contents.unpack_terms(terms))
+        postings += _postings(chat_id, item_id, sole_author, contents.unpack_terms(terms))
         if is_archived:
             archived.append((chat_id, item_id))
     contents.erase(tx, erased)
@@ -165,6 +168,8 @@ def _packed(content: Content) -> tuple[bytes, bytes]:
     return content.body, contents.pack_terms(content.terms)
 
 
-def _postings(chat_id: int, item_id: int, voice: str | None, terms: Iterable[int]) -> list[Mapping[str, int]]:
-    hashed = voice_hash(voice)
-    return [{"chat_id": chat_id, "term": term, "item_id": item_id, "voice": hashed} for term in terms]
+def _postings(
+    chat_id: int, item_id: int, sole_author: str | None, terms: Iterable[int]
+) -> list[Mapping[str, int]]:
+    hashed = author_hash(sole_author)
+    return [{"chat_id": chat_id, "term": term, "item_id": item_id, "sole_author": hashed} for term in terms]

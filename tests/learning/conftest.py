@@ -1,7 +1,7 @@
 import pytest
 
-from tests.learning.model_server import ModelServer
 from tests.learning.scene import Scene
+from tests.support.model_server import ModelServer
 
 
 @pytest.fixture

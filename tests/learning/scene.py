@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 from itertools import count
 
 from memory_plugin import Memory, PlatformIdentity, Settings
-from memory_plugin.items import NOTES, Status
-from memory_plugin.privacy import owners_view
+from memory_plugin.model.items import NOTES, Status
+from memory_plugin.model.privacy import owners_view
 from memory_plugin.storage import chats, learnt
 
 START = datetime(2030, 3, 5, 12, tzinfo=UTC).timestamp()

@@ -3,13 +3,13 @@ from collections import Counter
 
 import pytest
 
-from memory_plugin.items import Learning
 from memory_plugin.learning import claims
+from memory_plugin.model.items import Learning
 from memory_plugin.storage import writing
 from memory_plugin.storage.sql import state
-from tests.learning.model_server import Status, Truncated, echoing_answers, hang
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
-from tests.stores import embedded_only
+from tests.support.model_server import Status, Truncated, echoing_answers, hang
+from tests.support.stores import embedded_only
 
 ECHO = echoing_answers()["notes"]
 

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory_plugin.items import Item, Kind, Status
 from memory_plugin.learning.checks.grounding import Batch, ground
-from memory_plugin.learning.replies import Note, Notes, Summary
+from memory_plugin.learning.schemas import Note, Notes, Summary
 from memory_plugin.learning.transcript import BUDGET, transcript
+from memory_plugin.model.items import Item, Kind, Status
 
 WHEN = datetime(2030, 3, 5, 12, tzinfo=UTC)
 

@@ -1,11 +1,11 @@
 import pytest
 
-from memory_plugin.errors import InputError
-from memory_plugin.items import Kind
 from memory_plugin.learning.jobs import summaries
 from memory_plugin.learning.jobs.run import DAY, HOUR, JOBS
-from tests.learning.model_server import Status
+from memory_plugin.model.errors import InputError
+from memory_plugin.model.items import Kind
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
+from tests.support.model_server import Status
 
 
 @pytest.fixture

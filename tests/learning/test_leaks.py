@@ -11,12 +11,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from memory_plugin import Settings
-from memory_plugin.items import Kind
 from memory_plugin.learning.jobs import summaries
 from memory_plugin.learning.jobs.run import JOBS
-from memory_plugin.storage import reading
-from tests.learning.model_server import ModelServer, note
+from memory_plugin.model.items import Kind
+from memory_plugin.storage import audiences, reading
 from tests.learning.scene import Scene, in_dm, member
+from tests.support.model_server import ModelServer, note
 
 NAMES = ("Ann", "Bob")
 SPEAKERS = [who for name in NAMES for who in (in_dm(name), member(name, "-1"), member(name, "-2"))]
@@ -56,7 +56,7 @@ async def learn_everything(memory):
 
 async def readable(memory, who):
     items = await memory.store.db.read(
-        lambda tx: reading.find(tx, reading.audience(tx, memory.reader(who)).grants)
+        lambda tx: reading.find(tx, audiences.of(tx, memory.reader(who)).grants)
     )
     context = await memory.context(who, "what do you know about the work", budget=100_000)
     return items, set(MARKER.findall(f"{items} {context}"))

@@ -2,10 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory_plugin.errors import InputError
-from memory_plugin.items import Kind, Status
-from tests.learning.model_server import note
+from memory_plugin.model.errors import InputError
+from memory_plugin.model.items import Kind, Status
 from tests.learning.scene import ANN, ANN_DM, BOB
+from tests.support.model_server import note
 
 
 async def learn(scene, who, said, written, **fields):

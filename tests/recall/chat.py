@@ -3,9 +3,9 @@
 from itertools import islice, product
 
 from memory_plugin import PlatformIdentity
-from memory_plugin.items import Kind
+from memory_plugin.model.items import Kind
 from memory_plugin.storage import chats, deriving
-from tests.core.people import ago
+from tests.support.people import ago
 
 cat = PlatformIdentity.in_group("telegram", "3", "-100", "Catherine", username="kitty")
 

@@ -5,8 +5,8 @@ import pytest
 
 from memory_plugin import Memory, Persona, Quote
 from memory_plugin.recall.context import HEADINGS
-from tests.core.people import ann, ann_dm, bob
 from tests.recall.chat import cat, learn, say, sections, small_talk
+from tests.support.people import ann, ann_dm, bob
 
 
 @pytest.fixture

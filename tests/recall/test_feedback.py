@@ -1,8 +1,8 @@
 import pytest
 
 from memory_plugin import InputError, PlatformIdentity
-from tests.core.people import ago, ann, ann_dm, bob, found
 from tests.recall.chat import learn, say
+from tests.support.people import ago, ann, ann_dm, bob, found
 
 
 async def answered(memory, query="standup"):

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from memory_plugin import InputError, Memory
-from memory_plugin.storage.search.working_memory import WORKING_SIZE
-from tests.core.people import ago, ann, bob, fill, found
+from memory_plugin.index.working_memory import WORKING_SIZE
 from tests.recall.chat import cat, learn, say, small_talk
+from tests.support.people import ago, ann, bob, fill, found
 
 FOREIGN = {
     "собаками": "Вчера гулял с собакой в парке",

@@ -6,18 +6,23 @@ import json
 import sqlite3
 import tarfile
 from contextlib import closing
-from datetime import timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from memory_plugin import Memory, PlatformIdentity, Settings
-from memory_plugin.intake import restoring
+from memory_plugin.history import restoring
 from memory_plugin.storage.sql import migrations
-from tests.core.people import files_holding, found
-from tests.released.write_0001 import START, member
+from tests.support.people import files_holding, found
 
 KEYS = {"plain": None, "encrypted": "the released key"}
+
+
+def member(name, group="-100"):
+    return PlatformIdentity.in_group("telegram", name.lower(), group, name)
+
+
 ann, bob, ann_dm = member("Ann"), member("Bob"), PlatformIdentity.in_dm("telegram", "ann", "Ann")
 
 
@@ -30,7 +35,7 @@ def released(request, tmp_path):
 
 
 def opened(settings):
-    return Memory(settings, background=False, clock=(START + timedelta(minutes=10)).timestamp)
+    return Memory(settings, background=False, clock=datetime(2026, 3, 1, 0, 10, tzinfo=UTC).timestamp)
 
 
 async def records_of(memory):

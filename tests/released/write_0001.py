@@ -12,9 +12,10 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from memory_plugin import Memory, PlatformIdentity, Settings
 from memory_plugin.storage.upkeep import backups
 from tests.learning.model_server import ModelServer
+
+from memory_plugin import Memory, PlatformIdentity, Settings
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 ADVERT = "Buy cheap followers now at example.com, best price guaranteed"

@@ -10,9 +10,10 @@ from aiogram.methods import SendMessage
 from aiogram.types import Message, Update
 
 from aiogram_memory import setup_memory
-from aiogram_memory.lifecycle import SIDE_WORK_KEY
+from aiogram_memory.lifecycle import TASKS_KEY
 from aiogram_memory.testing import LoopbackTelegram, Room
-from memory_plugin import Memory, PlatformIdentity, privacy
+from memory_plugin import Memory, PlatformIdentity
+from memory_plugin.model import privacy
 from memory_plugin.storage import chats, reading
 
 USER = {"id": 7, "is_bot": False, "first_name": "Ann"}
@@ -133,5 +134,5 @@ async def feed(dp, bot, **update):
     result = await dp.feed_update(
         bot, Update.model_validate({"update_id": next(_ids), **update}, context={"bot": bot})
     )
-    await dp[SIDE_WORK_KEY].idle()
+    await dp[TASKS_KEY].idle()
     return result

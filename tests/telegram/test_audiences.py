@@ -9,7 +9,7 @@ SKILL = "I audit Solidity contracts"
 QUESTION = "Where are my savings, and do I audit Solidity?"
 CHANNEL = {"id": -1009, "type": "channel", "title": "News"}
 INBOX = {"id": -2009, "type": "supergroup", "title": "News", "is_direct_messages": True}
-EVERY_VENUE = ("channel", "channel_dm", "business")
+EVERY_CHAT_TYPE = ("channel", "channel_dm", "business")
 
 
 async def confide(host):
@@ -53,7 +53,7 @@ async def test_a_dm_stays_out_of_groups_and_other_dms(host):
         assert SKILL not in context
 
 
-@pytest.mark.parametrize("also", [(), EVERY_VENUE], ids=["by default", "all remembered"])
+@pytest.mark.parametrize("also", [(), EVERY_CHAT_TYPE], ids=["by default", "all remembered"])
 async def test_lookalikes_of_a_dm_neither_read_it_nor_write_into_it(settings, also):
     async with Host(settings, also_remember=also) as host:
         await confide(host)
@@ -71,7 +71,7 @@ async def test_lookalikes_of_a_dm_neither_read_it_nor_write_into_it(settings, al
 
 
 async def test_each_business_chat_and_channel_dm_has_a_memory_of_its_own(settings):
-    async with Host(settings, also_remember=EVERY_VENUE) as host:
+    async with Host(settings, also_remember=EVERY_CHAT_TYPE) as host:
 
         def business(person, text, connection="b1"):
             message = raw_message(text, person.dm.chat, person.user, business_connection_id=connection)

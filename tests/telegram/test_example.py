@@ -10,7 +10,7 @@ from bot_example.bot import build_dispatcher
 from bot_example.demo.prompt import Prompt
 from bot_example.demo.stage import Stage
 from memory_plugin import Memory, Settings
-from tests.learning.model_server import ModelServer, Status
+from tests.support.model_server import ModelServer, Status
 
 
 def run_example():

@@ -8,10 +8,11 @@ from aiogram import Dispatcher
 from aiogram.methods import SendMessage
 
 from aiogram_memory import setup_memory
-from aiogram_memory.lifecycle import SIDE_WORK_KEY
-from memory_plugin import Memory, side_work
+from aiogram_memory.lifecycle import TASKS_KEY
+from memory_plugin import Memory
+from memory_plugin.model import tasks
 from memory_plugin.storage.sql.engines import DATABASE_FILE
-from tests.stores import embedded_only
+from tests.support.stores import embedded_only
 from tests.telegram.harness import GROUP, BareSession, Host, bare_bot, feed, raw_message, stored
 
 pytestmark = pytest.mark.usefixtures("faults_expected")
@@ -37,7 +38,7 @@ async def test_with_a_damaged_store_handlers_run_with_an_empty_context(settings,
 
 @embedded_only
 async def test_while_the_store_is_locked_the_bot_answers_and_nothing_is_lost(settings, monkeypatch):
-    monkeypatch.setattr(side_work, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(tasks, "TASK_TIMEOUT", 0.05)
     dp, bot = Dispatcher(), bare_bot()
     answered = asyncio.Event()
 
@@ -101,6 +102,6 @@ async def test_a_cancelled_update_is_still_stored(settings):
         feeding = asyncio.create_task(feed(dp, bare_bot(), message=raw_message("Keep me")))
         await asyncio.sleep(0)
         feeding.cancel()
-        await dp[SIDE_WORK_KEY].idle()
+        await dp[TASKS_KEY].idle()
 
         assert [item.text for item in await stored(memory)] == ["Keep me"]

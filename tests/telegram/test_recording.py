@@ -126,7 +126,7 @@ async def test_chats_that_post_are_told_apart_from_their_shared_stand_in(host):
         "From the channel", host.club, sender_chat=CHANNEL, is_automatic_forward=True, forward_origin=origin
     )
 
-    assert [(item.name, item.author, item.voice) for item in await stored(host.memory)] == [
+    assert [(item.name, item.author, item.sole_author) for item in await stored(host.memory)] == [
         ("Club", f"telegram:{host.club.id}", None),
         ("News", "telegram:-1009", None),
     ]

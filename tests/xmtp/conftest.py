@@ -6,7 +6,7 @@ from xmtp_memory.testing import LoopbackXmtp
 
 @pytest.fixture
 async def network():
-    async with LoopbackXmtp(patience=30) as network:
+    async with LoopbackXmtp(timeout=30) as network:
         yield network
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import asynccontextmanager
 
-from memory_plugin import privacy
+from memory_plugin.model import privacy
 from memory_plugin.storage import chats, reading
 from xmtp_memory import recall, setup_memory
 from xmtp_memory.content import text_of

@@ -10,7 +10,7 @@ from typing import Any, Self
 from aiogram import Dispatcher
 from aiogram.types import Message
 
-from aiogram_memory.lifecycle import SIDE_WORK_KEY
+from aiogram_memory.lifecycle import TASKS_KEY
 from aiogram_memory.testing.people import Exchange, Person
 from aiogram_memory.testing.server import LoopbackBotAPI
 from aiogram_memory.testing.world import Json, Room
@@ -86,8 +86,8 @@ class LoopbackTelegram:
         for update in updates:
             await self.api.push(**update)
         await self._unless_polling_ends(self.api.confirmed())
-        if side_work := self._dispatcher.get(SIDE_WORK_KEY):
-            await side_work.idle()
+        if tasks := self._dispatcher.get(TASKS_KEY):
+            await tasks.idle()
         latest = {(sent["chat"]["id"], sent["message_id"]): sent for sent in self.world.output[sent_before:]}
         return Exchange(
             message=Message.model_validate(about) if about else None,

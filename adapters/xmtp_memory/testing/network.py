@@ -13,19 +13,19 @@ from xmtp_agent.middleware import NextHandler
 from xmtp_memory import native
 from xmtp_memory.native import Message
 from xmtp_memory.running import create_agent, run_forever
-from xmtp_memory.setup import SIDE_WORK_KEY
+from xmtp_memory.setup import TASKS_KEY
 from xmtp_memory.testing.node import Node
 from xmtp_memory.testing.people import Person
 
-_PATIENCE = 180  # seconds; a first answer may wait for a model
+_TIMEOUT = 180  # seconds; a first answer may wait for a model
 
 
 class LoopbackXmtp:
     """Use it in `async with`. Call `agent()`, set the agent up, and talk to it inside `running()`."""
 
-    def __init__(self, patience: float = _PATIENCE) -> None:
+    def __init__(self, timeout: float = _TIMEOUT) -> None:
         self.node = Node()
-        self.patience = patience
+        self.timeout = timeout
         self._wallet_key = create_user().private_key
         self._names: dict[str, str] = {}
         self._agents: list[Agent] = []
@@ -98,7 +98,7 @@ class LoopbackXmtp:
         agent.on("group", note_group)
         task = asyncio.create_task(run_forever(agent))
         try:
-            await until(lambda: task.done() or _is_listening(agent), self.patience)
+            await until(lambda: task.done() or _is_listening(agent), self.timeout)
             if task.done():
                 task.result()
             self._running = agent
@@ -111,13 +111,13 @@ class LoopbackXmtp:
     async def dealt_with(self, chat_or_message_id: bytes) -> None:
         """Wait for the bot's stream to bring this, and for all that follows. Not while the bot is down."""
         if agent := self._running:
-            await until(lambda: chat_or_message_id in self._dealt_with, self.patience)
-            if side_work := vars(agent).get(SIDE_WORK_KEY):
-                await side_work.idle()
+            await until(lambda: chat_or_message_id in self._dealt_with, self.timeout)
+            if tasks := vars(agent).get(TASKS_KEY):
+                await tasks.idle()
 
 
-async def until(is_so: Callable[[], object], patience: float = 20) -> None:
-    async with asyncio.timeout(patience):
+async def until(is_so: Callable[[], object], timeout: float = 20) -> None:
+    async with asyncio.timeout(timeout):
         while not is_so():  # noqa: ASYNC110 (any condition at all)
             await asyncio.sleep(0.005)
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-from memory_plugin.items import Item
-from memory_plugin.learning.checks.lexicon import belongs, fold, mentions, words
+from memory_plugin.language.lexicon import belongs, fold, mentions, words
+from memory_plugin.language.terms import terms_of
 from memory_plugin.learning.transcript import BUDGET, speaker
-from memory_plugin.storage.search.words import terms
+from memory_plugin.model.items import Item
 
 _PLACEHOLDER = re.compile(r"^(the )?(user|speaker)\b|^(el )?usuario\b|^пользователь\b", re.IGNORECASE)
 _NAME_AND_VERB = re.compile(r"[^\W\d_]+(?<!s)(?= ([a-z]+s|can|will|es|está|tiene|trabaja|vive|\w+[еи]т)\b)")
@@ -58,7 +58,7 @@ def _without_known_name(note: str, quote: str, source: Item) -> Attribution:
     own_words = mentions(quote, "first_person")
     if placeholder := _PLACEHOLDER.match(note):
         return Attribution(speaker(source) + note[placeholder.end() :], source.author)
-    if (lead := _NAME_AND_VERB.match(note)) and terms(lead[0]) and not belongs(lead[0], "light"):
+    if (lead := _NAME_AND_VERB.match(note)) and terms_of(lead[0]) and not belongs(lead[0], "light"):
         is_made_up = own_words and fold(lead[0]) not in words(fold(source.text[:BUDGET]))
         return (
             Attribution(speaker(source) + note[lead.end() :], source.author)

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from memory_plugin.learning.checks.lexicon import day_words, fold, phrases
+from memory_plugin.language.lexicon import day_words, fold, phrases
 
 
 def dated(note: str, quote: str, said_at: datetime) -> str:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from memory_plugin.items import Item
-from memory_plugin.learning.checks.lexicon import words
+from memory_plugin.language.lexicon import words
 from memory_plugin.learning.checks.sensitivity import is_sensitive
 from memory_plugin.learning.transcript import BUDGET
+from memory_plugin.model.items import Item
 
 MAX_DIGEST = 1000  # characters
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")

@@ -7,18 +7,18 @@ from typing import Any
 
 from rapidfuzz import fuzz, process
 
-from memory_plugin.identity import dm_key
-from memory_plugin.items import Item, Kind, Status
-from memory_plugin.learning.checks import attribution, circumstances
+from memory_plugin.language.lexicon import belongs, fold, phrases, words
+from memory_plugin.language.terms import terms_of
+from memory_plugin.learning.checks import attribution, exclusive_facts
 from memory_plugin.learning.checks.attribution import Attribution
 from memory_plugin.learning.checks.dates import dated
 from memory_plugin.learning.checks.digests import is_guess
-from memory_plugin.learning.checks.lexicon import belongs, fold, phrases, words
 from memory_plugin.learning.checks.sensitivity import sensitivity_of
-from memory_plugin.learning.replies import FACT_TYPES, Note
+from memory_plugin.learning.schemas import FACT_TYPES, Note
 from memory_plugin.learning.transcript import BUDGET, speaker
+from memory_plugin.model.identity import dm_key
+from memory_plugin.model.items import Item, Kind, Status
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.search.words import terms
 
 MAX_NOTE = 400  # characters
 CONFIDENCE = {"explicit": 0.85, "observed": 0.65, "inferred": 0.4}
@@ -101,7 +101,7 @@ def _details(note: Note, source: Item, statement: Attribution, kind: Kind) -> di
         "quote": note.quote,
         "evidence_count": 1,
     }
-    state = circumstances.stated_in(statement.text, speaker(source), hint=note.type)
+    state = exclusive_facts.stated_in(statement.text, speaker(source), hint=note.type)
     return details | (
         {"circumstances": state, "arrival": source.id} if state and provenance == "explicit" else {}
     )
@@ -134,26 +134,26 @@ def _is_junk(note: Note, source: Item) -> bool:
         for part in sentences
     )
     is_order = bool(phrases("orders").search(fold(source.text[:BUDGET])))
-    says_something = any(terms(word) and not belongs(word, "chatter") for word in words(note.quote))
+    says_something = any(terms_of(word) and not belongs(word, "chatter") for word in words(note.quote))
     is_passing = (
         note.type == "personal"
         and _IS_DOING.match(note.note)
-        and not ("I" in re.findall(r"\w+", note.quote.upper()) or circumstances.names_in(note.quote))
+        and not ("I" in re.findall(r"\w+", note.quote.upper()) or exclusive_facts.names_in(note.quote))
     )
     return note.type == "chatter" or bool(is_passing) or is_question or is_order or not says_something
 
 
 def _substance(text: str, people: Sequence[Item] = ()) -> set[int]:
     names = " ".join({name for person in people for name in attribution.names_of(person)})
-    return set(terms(text[:BUDGET])) - set(terms(names))
+    return set(terms_of(text[:BUDGET])) - set(terms_of(names))
 
 
 def _invents_names(text: str, source: Item, people: Sequence[Item]) -> bool:
     """Whether the note names something that neither its message nor the message replied to does."""
     parents = [item.text[:BUDGET] for item in people if item.id == source.parent_id]
     said = " ".join([source.text[:BUDGET], *parents])
-    unheard = _substance(" ".join(circumstances.names_in(text)), people) - set(terms(said))
-    suspects = (name for name in circumstances.names_in(text) if unheard >= set(terms(name)) != set())
+    unheard = _substance(" ".join(exclusive_facts.names_in(text)), people) - set(terms_of(said))
+    suspects = (name for name in exclusive_facts.names_in(text) if unheard >= set(terms_of(name)) != set())
     return any(
         not process.extractOne(fold(name), words(fold(said)), scorer=fuzz.WRatio, score_cutoff=80)
         for name in suspects
@@ -181,5 +181,5 @@ def _other_evidence(note: Note, batch: Batch, source: Item, kind: Kind) -> list[
         if number in note.messages
         and message is not source
         and (by_anyone or message.author == source.author)
-        if not claim.isdisjoint(terms(message.text[:BUDGET])) or message.id == source.parent_id
+        if not claim.isdisjoint(terms_of(message.text[:BUDGET])) or message.id == source.parent_id
     ]

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memory_plugin.errors import EmbedderError
-from memory_plugin.learning.checks.circumstances import names_in
-from memory_plugin.learning.checks.lexicon import WordClass, belongs, fold, mentions, phrases, words
+from memory_plugin.language.lexicon import WordClass, belongs, fold, mentions, phrases, words
+from memory_plugin.language.terms import terms_of
+from memory_plugin.learning.checks.exclusive_facts import names_in
 from memory_plugin.learning.checks.sensitivity import is_sensitive
-from memory_plugin.storage.search.words import terms
-from memory_plugin.storage.semantic.embeddings import Embeddings
-from memory_plugin.storage.semantic.vectors import Vector
+from memory_plugin.model.errors import EmbedderError
+from memory_plugin.providers.embeddings import Embeddings
+from memory_plugin.providers.vectors import Vector
 
 CERTAIN = -1.0  # the cosine needed where the words settle it
 _COSINE_IF_WORDS_ADDED = 0.68
@@ -40,7 +40,7 @@ def gist(note: str, name: str | None) -> Gist:
     text = re.sub(
         rf"^(according to )?({names}|I|the user)\b(['’]s|['’]m|:)?\s*", "", note, flags=re.IGNORECASE
     )
-    telling = [word for word in words(text) if terms(word) and not belongs(word, "light")]
+    telling = [word for word in words(text) if terms_of(word) and not belongs(word, "light")]
     particulars = [
         *names_in(f"- x {text}"),
         *(word for word in telling if not word.isalpha() and "'" not in word),
@@ -100,4 +100,4 @@ def _stem(word: str) -> str:
     """Rougher than a search stem, so that "audits" meets "auditor"."""
     if synonyms := next((name for name in _SYNONYMS if belongs(word, name)), None):
         return synonyms
-    return str((terms(_DOER.sub("", word)) or terms(word))[0])
+    return str((terms_of(_DOER.sub("", word)) or terms_of(word))[0])

@@ -2,7 +2,7 @@
 
 import regex
 
-from memory_plugin.learning.checks.lexicon import belongs, fold, phrases, words
+from memory_plugin.language.lexicon import belongs, fold, phrases, words
 
 _CLINICAL = regex.compile(
     r"..(itis|osis|emia|algia|ectom(y|ia)|phobi[ac]|fobia|plegi[ac]|pathy|patia|philia|holic|азол|фоби.|пати[яие]|"

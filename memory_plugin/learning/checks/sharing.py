@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import regex
 
-from memory_plugin.learning.checks import connotations
-from memory_plugin.learning.checks.lexicon import WordClass, belongs, fold, phrases
+from memory_plugin.language.lexicon import WordClass, belongs, fold, phrases
+from memory_plugin.language.vocabulary import ENGLISH, SPANISH
+from memory_plugin.learning.checks import word_similarity
 from memory_plugin.learning.checks.sensitivity import asks_secrecy, is_sensitive
-from memory_plugin.storage.search.vocabulary import ENGLISH, SPANISH
-from memory_plugin.storage.semantic.embeddings import Embeddings
+from memory_plugin.providers.embeddings import Embeddings
 
 MAX_LENGTH = 240
 _MOST = {"unknown": 3, "name": 4, "number": 2}
@@ -105,7 +105,7 @@ async def _with_connotations(embeddings: Embeddings, found: list[_Word]) -> list
     """A name can be found risky, unless it is a place of work, but it stays a name: it may be a person's."""
     workplaces = [word for before, word in pairwise(found) if before.text == "at" and word.kind == "name"]
     unlisted = [word.text for word in found if word.kind in ("unknown", "name") and word not in workplaces]
-    verdicts = await connotations.judge(embeddings, unlisted)
+    verdicts = await word_similarity.judge(embeddings, unlisted)
     is_introduction = not {"am", "i'm", "is"}.isdisjoint(fold(word.text) for word in found[:2])
 
     def kind(word: _Word) -> str:

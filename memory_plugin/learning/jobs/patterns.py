@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 
-from memory_plugin.items import Item, Kind, Status
 from memory_plugin.learning.checks.grounding import CONFIDENCE, MAX_NOTE
 from memory_plugin.learning.checks.likeness import gist
 from memory_plugin.learning.checks.sensitivity import sensitivity_of
 from memory_plugin.learning.jobs import people
 from memory_plugin.learning.model import LanguageModel
-from memory_plugin.learning.replies import Pattern, Patterns
+from memory_plugin.learning.schemas import Pattern, Patterns
 from memory_plugin.learning.transcript import numbered, transcript
-from memory_plugin.settings import Settings
+from memory_plugin.model.items import Item, Kind, Status
+from memory_plugin.model.settings import Settings
 from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
-_MOST_PATTERNS = 5
-_MOST_CHATS, _MESSAGES_OF_EACH = 6, 12
+_MAX_PATTERNS = 5
+_MAX_CHATS, _MESSAGES_OF_EACH = 6, 12
 
 
 async def find_patterns(store: Store, model: LanguageModel, agent: str, person: str) -> int:
@@ -27,7 +27,7 @@ async def find_patterns(store: Store, model: LanguageModel, agent: str, person: 
         return 0
     reply = await model.ask(Patterns, transcript(shown, places=True))
     drafts = [
-        draft for pattern in reply.patterns[:_MOST_PATTERNS] if (draft := _draft(pattern, shown, person))
+        draft for pattern in reply.patterns[:_MAX_PATTERNS] if (draft := _draft(pattern, shown, person))
     ]
     return await store.db.write(_commit, agent, person, shown, drafts)
 
@@ -55,7 +55,7 @@ def _material(tx: Transaction, settings: Settings, agent: str, person: str) -> l
             )
         )
     ]
-    latest = sorted(by_chat, key=lambda messages: messages[-1].at)[-_MOST_CHATS:]
+    latest = sorted(by_chat, key=lambda messages: messages[-1].at)[-_MAX_CHATS:]
     return [message for messages in latest for message in messages] if len(latest) > 1 else []
 
 

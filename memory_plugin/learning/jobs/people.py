@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_plugin.identity import Place, dm_key
-from memory_plugin.items import Chat, Item, Kind, Learning
-from memory_plugin.privacy import Grant, Reader
-from memory_plugin.settings import Settings
-from memory_plugin.storage import backlog, chats, learnt, reading
+from memory_plugin.model.identity import Place, dm_key
+from memory_plugin.model.items import Chat, Item, Kind, Learning
+from memory_plugin.model.privacy import Grant, Reader
+from memory_plugin.model.settings import Settings
+from memory_plugin.storage import audiences, backlog, chats, learnt
 from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
@@ -38,13 +38,13 @@ def active_in(tx: Transaction, chat: Chat, since_tick: int) -> list[str]:
 
 def own_view(tx: Transaction, settings: Settings, agent: str, person: str) -> list[Grant]:
     """A person's own words in all their chats. Nothing if what is learnt from them may not be kept in their DM."""
-    audience = reading.audience(tx, Reader(agent, dm_key(person), person))
+    audience = audiences.of(tx, Reader(agent, dm_key(person), person))
     if chats.refusal_for(tx, settings, audience.here, person):
         return []
     spoken_in = (
         grant for grant in audience.grants if audience.chats[grant.chats[0]].place != Place.KNOWLEDGE
     )
-    return [grant._replace(voice=person) for grant in spoken_in]
+    return [grant._replace(sole_author=person) for grant in spoken_in]
 
 
 def own_words(
@@ -56,7 +56,7 @@ def own_words(
     if new < messages_needed(talks_to_bot=talks_to_bot, is_first=last is None):
         return None
     messages = backlog.messages(tx, view, *theirs, limit=_MESSAGES_SHOWN, newest=True)
-    is_own_fact = learnt.about(person), items.c.voice == person, CURRENT
+    is_own_fact = learnt.about(person), items.c.sole_author == person, CURRENT
     facts = learnt.of_kinds(tx, view, [Kind.FACT], *is_own_fact, limit=_FACTS_SHOWN)
     shown = sorted([*facts, *messages], key=lambda item: (item.at, item.id))
     return OwnWords(shown, backlog.count(tx, view, *theirs)) if messages else None

@@ -4,23 +4,23 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from memory_plugin.items import Chat, Item, Kind
 from memory_plugin.learning.checks.digests import is_guess, without_guesses
 from memory_plugin.learning.checks.grounding import CONFIDENCE
 from memory_plugin.learning.jobs import people
 from memory_plugin.learning.jobs.people import RELEASED, OwnWords
 from memory_plugin.learning.model import LanguageModel
-from memory_plugin.learning.replies import LEVELS, GroupProfile, PersonProfile
+from memory_plugin.learning.schemas import LEVELS, GroupProfile, PersonProfile
 from memory_plugin.learning.transcript import transcript
+from memory_plugin.model.items import Chat, Item, Kind
 from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 _GROUP_FIRST, _GROUP_AGAIN = 10, 100  # new messages that earn a group a call
 _GROUP_MESSAGES_SHOWN, _GROUP_SUMMARIES_SHOWN = 60, 3
-_MOST_LABELS, _LABEL_LENGTH = 8, 80
+_MAX_LABELS, _LABEL_LENGTH = 8, 80
 
 
 class Profiler:
@@ -155,7 +155,7 @@ def _user_details(reply: PersonProfile, words: OwnWords) -> dict[str, Any]:
         "expertise_level": {"value": level, "confidence": confidence if level else 0.0},
         "entities": [
             {field: _label(value, words.shown) for field, value in entity.model_dump().items()}
-            for entity in reply.entities[:_MOST_LABELS]
+            for entity in reply.entities[:_MAX_LABELS]
             if entity.name and entity.name.casefold() in said
         ],
         "total_messages_processed": words.messages,
@@ -172,4 +172,4 @@ def _label(text: str, shown: Sequence[Item]) -> str:
 
 
 def _labels(texts: Iterable[str], shown: Sequence[Item]) -> list[str]:
-    return list(dict.fromkeys(label for text in texts if (label := _label(text, shown))))[:_MOST_LABELS]
+    return list(dict.fromkeys(label for text in texts if (label := _label(text, shown))))[:_MAX_LABELS]

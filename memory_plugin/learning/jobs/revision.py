@@ -9,22 +9,22 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_plugin.items import NOTES, Chat, Item
+from memory_plugin.language.lexicon import fold, mentions, phrases
 from memory_plugin.learning import notes
 from memory_plugin.learning.checks import likeness
-from memory_plugin.learning.checks.lexicon import fold, mentions, phrases
 from memory_plugin.learning.checks.likeness import Gist, gist
 from memory_plugin.learning.model import LanguageModel
-from memory_plugin.learning.replies import Changes
+from memory_plugin.learning.schemas import Changes
 from memory_plugin.learning.transcript import quoted
+from memory_plugin.model.items import NOTES, Chat, Item
+from memory_plugin.providers.vectors import Vector
 from memory_plugin.storage import backlog, deriving, learnt, reading
 from memory_plugin.storage.rows import CURRENT
-from memory_plugin.storage.semantic.vectors import Vector
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
-_MOST_NOTES, _MOST_OF_SUBJECT = 600, 300
+_MAX_NOTES, _MAX_OF_SUBJECT = 600, 300
 _PAIRS_IN_CALL, _PAIRS_OF_NOTE = 20, 2
 _LEAST_COSINE = {"same": 0.58, "replaced": 0.35}
 
@@ -60,13 +60,13 @@ async def revise(store: Store, model: LanguageModel, chat: Chat) -> int:
 def _unjudged(tx: Transaction, chat: Chat) -> tuple[int, list[Item]]:
     """The current notes on every subject that has a new one."""
     judged, view = state.get(tx, _key(chat), 0), backlog.common_view(tx, chat)
-    new = learnt.of_kinds(tx, view, NOTES, learnt.newer_than(judged), limit=_MOST_NOTES)
-    current = learnt.notes_on(tx, view, {note.subject for note in new}, _MOST_OF_SUBJECT, CURRENT)
+    new = learnt.of_kinds(tx, view, NOTES, learnt.newer_than(judged), limit=_MAX_NOTES)
+    current = learnt.notes_on(tx, view, {note.subject for note in new}, _MAX_OF_SUBJECT, CURRENT)
     counts = Counter(note.subject for note in current)
     comparable = sorted(
         (note for note in current if counts[note.subject] > 1), key=lambda note: (note.at, note.id)
     )
-    return judged, comparable[-2 * _MOST_NOTES :]
+    return judged, comparable[-2 * _MAX_NOTES :]
 
 
 def _pairs(current: Sequence[Item], gists: Sequence[Gist], cosines: Vector, judged: int) -> list[Pair]:

@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
-from memory_plugin.identity import Place
-from memory_plugin.intake import expiry
-from memory_plugin.items import Chat
+from memory_plugin.erasure import expiry
 from memory_plugin.learning import notes
 from memory_plugin.learning.claims import claim
 from memory_plugin.learning.jobs import patterns, people, profiles, revision, summaries, topics
 from memory_plugin.learning.model import LanguageModel, ModelFault, ModelUnavailable
+from memory_plugin.model.identity import Place
+from memory_plugin.model.items import Chat
 from memory_plugin.storage import learnt, removal
 from memory_plugin.storage.deriving import SourcesChangedError
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 HOUR, DAY = 3600, 86_400
 _UNUSED_FOR, _DECAY = 90 * DAY, 0.1
-_MOST_SUMMARIES = 20  # for one chat in one run
+_MAX_SUMMARIES = 20  # for one chat in one run
 
 
 class Run:
@@ -38,8 +38,8 @@ class Run:
             async with claim(self._store.db, f"chat:{chat.id}", wait=True):
                 await self._step("restored", self._store.db.write(notes.restore_history, chat))
                 await self._step("topics", topics.regroup(self._store, chat))
-                for _ in range(_MOST_SUMMARIES if self._has_model else 0):
-                    if not await self._step("summaries", summaries.climb(self._store, self._model, chat)):
+                for _ in range(_MAX_SUMMARIES if self._has_model else 0):
+                    if not await self._step("summaries", summaries.roll_up(self._store, self._model, chat)):
                         break
 
     async def facts(self) -> None:
@@ -70,7 +70,7 @@ class Run:
 
     async def cleanup(self) -> None:
         orphans = await self._store.db.read(learnt.orphans)
-        self.counts["orphans"] = len(await self._store.db.write(removal.doom, orphans))
+        self.counts["orphans"] = len(await self._store.db.write(removal.mark_deleted, orphans))
         await expiry.apply_retention(self._store)
 
     async def _active_people(self) -> list[str]:

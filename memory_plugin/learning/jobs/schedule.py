@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from memory_plugin import metrics
-from memory_plugin.errors import InputError, describe
-from memory_plugin.identity import Place
-from memory_plugin.items import Chat
 from memory_plugin.learning.claims import claim
 from memory_plugin.learning.jobs.run import JOBS, Run
 from memory_plugin.learning.model import LanguageModel
+from memory_plugin.model import metrics
+from memory_plugin.model.errors import InputError, describe
+from memory_plugin.model.identity import Place
+from memory_plugin.model.items import Chat
 from memory_plugin.storage import chats
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 _NEVER_RUN: dict[str, Any] = {"runs": 0, "last_run": None, "last_error": None, "last_result": {}}
 

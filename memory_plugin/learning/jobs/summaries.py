@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, select, tuple_
 
-from memory_plugin.identity import Place
-from memory_plugin.items import Chat, Item, Kind, Learning
 from memory_plugin.learning import pacing
 from memory_plugin.learning.checks.digests import without_guesses
 from memory_plugin.learning.model import LanguageModel, ModelFault
-from memory_plugin.learning.replies import Summary
+from memory_plugin.learning.schemas import Summary
 from memory_plugin.learning.transcript import transcript
-from memory_plugin.privacy import Grant
+from memory_plugin.model.identity import Place
+from memory_plugin.model.items import Chat, Item, Kind, Learning
+from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import backlog, deriving, learnt, reading
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
 LEVELS = ("micro", "chunk", "block", "era")
 PARTS = 5
 _FEWEST_IN_GAP = 3
-_MOST_SHOWN = 80
+_MAX_SHOWN = 80
 
 type _Moment = tuple[float, int]  # a message's time and id
 
@@ -42,7 +42,7 @@ def micro_size(place: str) -> int:
     return 20 if place == Place.DM else 50
 
 
-async def climb(store: Store, model: LanguageModel, chat: Chat) -> bool:
+async def roll_up(store: Store, model: LanguageModel, chat: Chat) -> bool:
     """Write the chat's next summary, if one is due."""
     failures, retry_at = await store.db.read(state.get, _key(chat), (0, 0))
     is_resting = 0 < retry_at - store.clock() <= pacing.LAST_RETRY
@@ -111,7 +111,7 @@ def _from_messages(
         return None
     height = max(sum(len(found) >= each for each in sizes) - 1, 0)
     covered = found[: sizes[height]] if len(found) >= 2 * sizes[height] else found
-    sample = [item_id for _, item_id in covered[:: -(-len(covered) // _MOST_SHOWN)]]
+    sample = [item_id for _, item_id in covered[:: -(-len(covered) // _MAX_SHOWN)]]
     shown = backlog.own_words(reading.by_ids(tx, view, sample))
     number = backlog.count(tx, view, moment < covered[0])
     span = covered[0], covered[-1]

@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memory_plugin.items import NOTES, Chat, Item, Kind
+from memory_plugin.language.lexicon import belongs, words
+from memory_plugin.language.terms import terms_of
 from memory_plugin.learning.checks import likeness
-from memory_plugin.learning.checks.lexicon import belongs, words
 from memory_plugin.learning.checks.likeness import Gist, gist
+from memory_plugin.model.items import NOTES, Chat, Item, Kind
+from memory_plugin.providers.vectors import Vector
 from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.rows import CURRENT
-from memory_plugin.storage.search.words import terms
-from memory_plugin.storage.semantic.vectors import Vector
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.store import Store
+from memory_plugin.store import Store
 
-_MOST_NOTES = 300
-_MOST_TOPICS, _MOST_MEMBERS, _MOST_LINKS, _LABEL_WORDS = 20, 12, 3, 3
+_MAX_NOTES = 300
+_MAX_TOPICS, _MAX_MEMBERS, _MAX_LINKS, _LABEL_WORDS = 20, 12, 3, 3
 _SAME_TOPIC, _LINKED = 0.3, 0.15  # cosines: of a member to the centre, and the mean between two topics
 
 
@@ -43,7 +43,7 @@ async def regroup(store: Store, chat: Chat) -> int:
 def _notes_if_changed(tx: Transaction, chat: Chat) -> list[Item] | None:
     """Once a tenth of them are new, or an erasure has taken a topic."""
     view = backlog.common_view(tx, chat)
-    notes = learnt.of_kinds(tx, view, NOTES, CURRENT, limit=_MOST_NOTES)
+    notes = learnt.of_kinds(tx, view, NOTES, CURRENT, limit=_MAX_NOTES)
     newest_id, topics = state.get(tx, _key(chat), (0, 0))
     has_grown = sum(note.id > newest_id for note in notes) > len(notes) // 10
     return notes if has_grown or len(learnt.of_kinds(tx, view, [Kind.TOPIC])) < topics else None
@@ -56,7 +56,7 @@ def _topics(notes: Sequence[Item], gists: Sequence[Gist], cosines: Vector) -> li
     for place, (group, nearness) in enumerate(zip(groups, between, strict=True)):
         links = [int(n) for n in np.argsort(nearness)[::-1] if n != place and nearness[n] >= _LINKED]
         label = _label([gists[row] for row in group])
-        topics.append(Topic(label, [notes[row] for row in sorted(group)], links[:_MOST_LINKS]))
+        topics.append(Topic(label, [notes[row] for row in sorted(group)], links[:_MAX_LINKS]))
     return topics
 
 
@@ -64,11 +64,11 @@ def _groups(cosines: Vector) -> list[list[int]]:
     """Again and again, the note with the most neighbours left takes them as a topic."""
     near = cosines >= _SAME_TOPIC
     groups: list[list[int]] = []
-    while len(groups) < _MOST_TOPICS and near.size and near.sum(axis=1).max() > 1:
+    while len(groups) < _MAX_TOPICS and near.size and near.sum(axis=1).max() > 1:
         centre = near.sum(axis=1).argmax()
         group = sorted(np.flatnonzero(near[centre]).tolist(), key=lambda row: -cosines[centre, row])
         near[group, :] = near[:, group] = False
-        groups.append(group[:_MOST_MEMBERS])
+        groups.append(group[:_MAX_MEMBERS])
     return groups
 
 
@@ -77,7 +77,9 @@ def _label(gists: Sequence[Gist]) -> str:
     spellings: dict[int, str] = {}
     uses: Counter[int] = Counter()
     for each in gists:
-        telling = {terms(word)[0]: word for word in words(each.text) if terms(word) and not _is_bland(word)}
+        telling = {
+            terms_of(word)[0]: word for word in words(each.text) if terms_of(word) and not _is_bland(word)
+        }
         spellings = telling | spellings
         uses.update(telling.keys())
     return ", ".join(spellings[term] for term, _ in uses.most_common(_LABEL_WORDS)) or gists[0].text

@@ -8,7 +8,7 @@ _JUMP = 300  # seconds
 _BELIEVED_AFTER = 3600
 
 
-class WaryClock:
+class JumpSafeClock:
     """Follows a clock, but a jump forwards only once it has stood for an hour."""
 
     def __init__(self, clock: Callable[[], float], steady: Callable[[], float] = time.monotonic) -> None:

@@ -7,70 +7,71 @@ half-way, nor hold the write lock while the event loop is busy elsewhere.
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack
-from functools import partial
-from typing import Any, Concatenate, cast
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, aclosing
+from typing import Concatenate
 
-import aiosqlite
 from sqlalchemy import Connection
 
-from memory_plugin.errors import StoreError
-from memory_plugin.settings import Settings
+from memory_plugin.model.errors import StoreError
+from memory_plugin.model.settings import Settings
 from memory_plugin.storage.sql import engines, locks, migrations
-from memory_plugin.storage.sql.session import PATIENCE, Session, Transaction
+from memory_plugin.storage.sql.session import LOCK_TIMEOUT, Session, Transaction
 
 _READERS = 3
-_CHECKPOINT_PATIENCE = 300  # seconds; a running backup holds the log
+_CHECKPOINT_TIMEOUT = 300  # seconds; a running backup holds the log
 
 
-class Lane(aiosqlite.Connection):
-    """An aiosqlite connection thread that takes functions."""
+class ConnectionThread:
+    """One connection, and the one thread that may use it."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(cast(Any, lambda: session), iter_chunk_size=1)
-        self._thread.daemon = True  # a program that never closes its memory must still exit
         self.session = session
         self.waiting = 0
+        self._thread = ThreadPoolExecutor(1, "memory-database")
 
-    async def run[T](self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[..., T], *arguments: object) -> T:
+        """A cancelled caller's work is still done, in its turn."""
         self.waiting += 1
         try:
-            # aiosqlite logs what it runs, and a lambda's repr hides the arguments.
-            return cast(T, await cast(Any, self)._execute(lambda: work()))
+            return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work, *arguments)))
         finally:
             self.waiting -= 1
+
+    async def aclose(self) -> None:
+        await self.run(self.session.close)
+        self._thread.shutdown(wait=False)
 
 
 class Database:
     """Opens at its first use, also after `close`."""
 
     def __init__(self, settings: Settings, clock: Callable[[], float]) -> None:
-        self.on_open: Callable[[], None] = lambda: None
         self._settings, self._clock = settings, clock
-        self._lanes: list[Lane] = []
+        self._threads: list[ConnectionThread] = []
         self._held = AsyncExitStack()
-        self._opening: asyncio.Task[list[Lane]] | None = None
+        self._opening: asyncio.Task[list[ConnectionThread]] | None = None
 
     async def read[**P, T](
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        lane = min((self._lanes or await self._open())[1:], key=lambda lane: lane.waiting)
-        return await lane.run(partial(lane.session.read, lambda tx: work(tx, *args, **kwargs)))
+        thread = min((self._threads or await self._open())[1:], key=lambda thread: thread.waiting)
+        return await thread.run(thread.session.read, lambda tx: work(tx, *args, **kwargs))
 
     async def write[**P, T](
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        lane = (self._lanes or await self._open())[0]
-        return await lane.run(partial(lane.session.write, lambda tx: work(tx, *args, **kwargs)))
+        thread = (self._threads or await self._open())[0]
+        return await thread.run(thread.session.write, lambda tx: work(tx, *args, **kwargs))
 
     async def bare[T](self, work: Callable[[Connection], T]) -> T:
         """Run `work` on the writer's connection, outside any transaction."""
-        lane = (self._lanes or await self._open())[0]
-        return await lane.run(partial(lane.session.bare, work))
+        thread = (self._threads or await self._open())[0]
+        return await thread.run(thread.session.bare, work)
 
     async def empty_log(self) -> None:
         """Move SQLite's write-ahead log into the database and cut it to nothing, old pages and all."""
-        deadline = time.monotonic() + _CHECKPOINT_PATIENCE
+        deadline = time.monotonic() + _CHECKPOINT_TIMEOUT
         while not self._settings.database_url and await self.bare(_checkpoint_was_blocked):
             if time.monotonic() > deadline:
                 raise StoreError(
@@ -79,7 +80,7 @@ class Database:
             await asyncio.sleep(0.02)
 
     async def open(self) -> None:
-        if not self._lanes:
+        if not self._threads:
             await self._open()
 
     async def settle(self) -> None:
@@ -89,19 +90,19 @@ class Database:
 
     async def close(self) -> None:
         await self.settle()
-        self._lanes = []
+        self._threads = []
         await asyncio.shield(self._held.pop_all().aclose())
 
     def hurry(self) -> None:
         """For a shutdown: all that is queued shares one wait for a locked or absent database."""
-        for lane in self._lanes:
-            lane.session.patient_until = time.monotonic() + PATIENCE / 4
+        for thread in self._threads:
+            thread.session.deadline = time.monotonic() + LOCK_TIMEOUT / 4
 
-    async def _open(self) -> list[Lane]:
+    async def _open(self) -> list[ConnectionThread]:
         self._opening = self._opening or asyncio.create_task(self._connect())
         return await asyncio.shield(self._opening)
 
-    async def _connect(self) -> list[Lane]:
+    async def _connect(self) -> list[ConnectionThread]:
         try:
             async with AsyncExitStack() as held:
                 engine = await asyncio.to_thread(engines.open_engine, self._settings)
@@ -109,13 +110,14 @@ class Database:
                     held.callback((await asyncio.to_thread(locks.shared_use, self._settings.data_dir)).close)
                     await asyncio.to_thread(engines.prepare_database, self._settings)
                 sessions = [Session(engine, self._settings, self._clock) for _ in range(1 + _READERS)]
-                lanes = [cast(Lane, await held.enter_async_context(Lane(each))) for each in sessions]
-                await lanes[0].run(partial(migrations.upgrade, sessions[0]))
-                self._lanes, self._held = lanes, held.pop_all()
+                threads = [
+                    await held.enter_async_context(aclosing(ConnectionThread(each))) for each in sessions
+                ]
+                await threads[0].run(migrations.upgrade, sessions[0])
+                self._threads, self._held = threads, held.pop_all()
         finally:
             self._opening = None
-        self.on_open()
-        return lanes
+        return threads
 
 
 def _checkpoint_was_blocked(connection: Connection) -> bool:

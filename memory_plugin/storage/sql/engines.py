@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
-from memory_plugin.errors import SettingsError, StoreError, missing_extra
-from memory_plugin.settings import Settings
+from memory_plugin.model.errors import SettingsError, StoreError, missing_extra
+from memory_plugin.model.settings import Settings
 from memory_plugin.storage.sql import files, locks
 from memory_plugin.storage.sql.files import DATABASE_FILE
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from memory_plugin.errors import StoreError
+from memory_plugin.model.errors import StoreError
 
 DATABASE_FILE = "memory.db"
 NEXT_DATABASE_FILE = "memory.db.unfinished"

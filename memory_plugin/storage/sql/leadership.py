@@ -10,8 +10,8 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from memory_plugin.errors import StoreError
-from memory_plugin.settings import Settings
+from memory_plugin.model.errors import StoreError
+from memory_plugin.model.settings import Settings
 from memory_plugin.storage.sql import files, state
 from memory_plugin.storage.sql.database import Database
 
@@ -28,7 +28,7 @@ class Leadership:
     """
 
     def __init__(self, settings: Settings, db: Database) -> None:
-        self.does_chores = False
+        self.runs_background = False
         self.working = asyncio.Lock()  # whoever holds this is not stepped down
         self.on_leaving: Callable[[], Awaitable[None]] | None = None
         self._db, self._folder = db, settings.data_dir
@@ -89,13 +89,13 @@ class Leadership:
         """Renew the lease through long work, or make way."""
         while True:
             await asyncio.sleep(_ASK_EVERY)
-            if not self.does_chores and self._lock and self._lock.is_locked and self._wanted.exists():
+            if not self.runs_background and self._lock and self._lock.is_locked and self._wanted.exists():
                 async with self.working:
                     if self.on_leaving:
                         await self.on_leaving()
                     self._ask_again_at = time.monotonic() + _MAKE_WAY_FOR
                     await self._release()
-            elif self.held and (self.does_chores or self.working.locked()):
+            elif self.held and (self.runs_background or self.working.locked()):
                 with suppress(StoreError):
                     await self._take_lease()
 

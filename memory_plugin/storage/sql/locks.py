@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from memory_plugin.errors import StoreError
+from memory_plugin.model.errors import StoreError
 from memory_plugin.storage.sql import files
 
 _REWRITTEN = "A command is encrypting, moving or restoring it. Try again afterwards."
@@ -33,14 +33,14 @@ def starting(folder: Path) -> Iterator[None]:
         yield
 
 
-def _lock(folder: Path, begin: str, patience: float, advice: str) -> sqlite3.Connection:
+def _lock(folder: Path, begin: str, timeout: float, advice: str) -> sqlite3.Connection:
     """A transaction on an empty database: SQLite's locks can be shared, and end with their process."""
     path = files.private_folder(folder) / files.USERS_FILE
     with files.faults_explained(folder), ExitStack() as on_failure:
         if not path.exists():  # closing a file drops all of this process's locks on it
             path.touch(mode=0o600)
         try:
-            lock = sqlite3.connect(path, timeout=patience, isolation_level=None, check_same_thread=False)
+            lock = sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
             on_failure.callback(lock.close)
             for statement in ("PRAGMA journal_mode = OFF", begin, "SELECT * FROM sqlite_master"):
                 lock.execute(statement)

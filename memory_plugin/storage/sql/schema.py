@@ -52,6 +52,8 @@ chats = Table(
     Column("auto_delete", Double),  # seconds, the platform's own timer
     Column("erase_at", Double),  # set when the bot is removed
     Column("marks", JSON, nullable=False, server_default="{}"),  # which one-time notices were given
+    Column("timezone", Text),  # in the place of the setting
+    Column("language", Text),  # of commands and notices, in the place of each speaker's
     Index("chats_by_key", "key", "agent", unique=True),
 )
 
@@ -78,7 +80,7 @@ members = Table(
 # A query reaches a partial index only by repeating its condition to the letter, with no parameter in it.
 UNARCHIVED = text("vector_id > 0 AND archived = false")
 UNLEARNT = text("learning = 1")
-DOOMED = text("status = 4")
+DELETED = text("status = 4")
 
 
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
@@ -102,7 +104,7 @@ items = Table(
     Column("superseded_at", Double),
     Column("author", Text),
     Column("subject", Text),
-    Column("voice", Text),
+    Column("sole_author", Text),
     Column("confined", Boolean, nullable=False),  # it may never leave its chat
     Column("thread_id", Text),
     Column("parent_id", BigInteger),
@@ -128,7 +130,7 @@ items = Table(
     _partial("items_to_archive", "chat_id", "at", where=UNARCHIVED.text),
     _partial("items_to_learn", "chat_id", "at", where=UNLEARNT.text),
     _partial("items_to_expire", "expires_at", where="expires_at IS NOT NULL"),
-    _partial("items_to_purge", "id", where=DOOMED.text),
+    _partial("items_to_purge", "id", where=DELETED.text),
 )
 
 contents = Table(
@@ -145,7 +147,7 @@ words = Table(
     Column("chat_id", BigInteger, primary_key=True),
     Column("term", Integer, primary_key=True, autoincrement=False),
     Column("item_id", BigInteger, primary_key=True),
-    Column("voice", SmallInteger, nullable=False),  # a short hash, to narrow a search to own words
+    Column("sole_author", SmallInteger, nullable=False),  # a short hash, to narrow a search to own words
     sqlite_with_rowid=False,
 )
 

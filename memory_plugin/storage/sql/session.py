@@ -9,12 +9,12 @@ from typing import Any
 from sqlalchemy import Connection, CursorResult, Engine, Executable, bindparam, select, update
 from sqlalchemy.exc import DBAPIError
 
-from memory_plugin.settings import Settings
+from memory_plugin.model.settings import Settings
 from memory_plugin.storage.sql import engines
 from memory_plugin.storage.sql.prepared import Prepared
 from memory_plugin.storage.sql.schema import ticks
 
-PATIENCE = 20  # seconds to wait for a lock, or for a server that restarts
+LOCK_TIMEOUT = 20  # seconds to wait for a lock, or for a server that restarts
 _RECONNECT_PAUSE = 0.1
 _ADVANCE = Prepared(update(ticks).values(tick=ticks.c.tick + 1).returning(ticks.c.tick, ticks.c.last_id))
 _LAST_TICK = select(ticks.c.tick).with_for_update()
@@ -68,7 +68,7 @@ class Session:
         self._connection: Connection | None = None
         self._cursor: Any = None
         self._has_connected = False
-        self.patient_until = math.inf
+        self.deadline = math.inf
 
     def read[T](self, work: Callable[[Transaction], T]) -> T:
         with self._faults_explained(), self.transaction(writing=False) as tx:
@@ -94,12 +94,12 @@ class Session:
     def bare[T](self, work: Callable[[Connection], T]) -> T:
         """For what cannot run inside a transaction, such as a checkpoint."""
         with self._faults_explained():
-            return self._patiently(lambda: work(self._connected()), writing=True)
+            return self._with_retries(lambda: work(self._connected()), writing=True)
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[Transaction]:
         begin = engines.begin_statement(self._engine, writing=writing)
-        connection = self._patiently(lambda: self._begin(begin), writing=writing)
+        connection = self._with_retries(lambda: self._begin(begin), writing=writing)
         try:
             yield Transaction(connection, self._cursor, self._clock())
             self._cursor.execute("COMMIT")
@@ -126,14 +126,14 @@ class Session:
         self._cursor.execute(statement)
         return connection
 
-    def _patiently[T](self, attempt: Callable[[], T], *, writing: bool) -> T:
+    def _with_retries[T](self, attempt: Callable[[], T], *, writing: bool) -> T:
         """A write waits for a server that has gone away; a read, which a reply waits for, does not."""
         began, may_be_stale = time.monotonic(), self._connection is not None
         while True:
             try:
                 return attempt()
             except (self._driver_error, DBAPIError) as error:
-                has_time = time.monotonic() < min(began + PATIENCE, self.patient_until)
+                has_time = time.monotonic() < min(began + LOCK_TIMEOUT, self.deadline)
                 if engines.is_busy(getattr(error, "orig", error)):
                     if not has_time:
                         raise

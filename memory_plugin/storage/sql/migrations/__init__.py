@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect
 
-from memory_plugin.errors import StoreError
+from memory_plugin.model.errors import StoreError
 from memory_plugin.storage.sql.schema import metadata
 from memory_plugin.storage.sql.session import Session
 

@@ -8,6 +8,10 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    for table in ("items", "words"):
+        op.execute(f"ALTER TABLE {table} RENAME COLUMN voice TO sole_author")
+    op.add_column("chats", sa.Column("timezone", sa.Text()))
+    op.add_column("chats", sa.Column("language", sa.Text()))
     _schedule_vacuum()
 
 

@@ -1,0 +1,1 @@
+"""Finds the candidates for a read: working memory, words and vectors."""

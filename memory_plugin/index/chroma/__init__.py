@@ -1,0 +1,1 @@
+"""The vector index of chats that have outgrown working memory."""

@@ -1,0 +1,1 @@
+"""Telling floods from conversation, and blocking them."""

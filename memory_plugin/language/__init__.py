@@ -1,0 +1,1 @@
+"""Search terms, dates and word lists."""

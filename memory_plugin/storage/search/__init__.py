@@ -1,1 +1,0 @@
-"""Finding candidates for a read: search terms, working memory and long-term memory."""

@@ -1,1 +1,0 @@
-"""From text to vectors, and from there into Chroma."""
