@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memory_plugin.model.errors import InputError
-from memory_plugin.model.items import SPOKEN, Item, Kind
+from memory_plugin.model.items import SPOKEN, Item
 from memory_plugin.model.privacy import Reader
 from memory_plugin.model.settings import Settings
 from memory_plugin.storage import audiences, chats, reading, votes
 from memory_plugin.storage.audiences import Audience
-from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 
 WENT_WELL, WENT_BADLY = 0.5, -0.3
@@ -68,11 +67,6 @@ def judged_by_outcome(shown: Sequence[Item], recalled_ids: Sequence[int]) -> lis
 def _used_by(tx: Transaction, audience: Audience, message_id: str) -> list[Item]:
     if audience.here is None:
         return []
-    is_the_reply = (
-        items.c.chat_id == audience.here.id,
-        items.c.key == message_id,
-        items.c.kind == Kind.REPLY.value,
-    )
-    replies = reading.find(tx, audience.grants, *is_the_reply)
+    replies = reading.reply_of_bot(tx, audience.grants, audience.here.id, message_id)
     recalled = [each for reply in replies for each in reply.details.get("recalled", ())]
     return reading.by_ids(tx, audience.grants, recalled)

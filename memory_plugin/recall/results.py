@@ -37,6 +37,24 @@ class Hit:
 
 
 @dataclass(frozen=True, slots=True)
+class Expert:
+    """Someone who has shown that they know a topic."""
+
+    person: str
+    name: str
+    evidence: tuple[Item, ...]  # what they said, or what was learnt about them, best first
+    score: float  # comparable among the results of one call
+
+
+@dataclass(frozen=True, slots=True)
+class Formatted:
+    """Items written out as a context writes them."""
+
+    text: str
+    items: tuple[Item, ...]  # those that fitted the budget
+
+
+@dataclass(frozen=True, slots=True)
 class Quote:
     """The message that the current one replies to, quotes or forwards. It is shown, and not stored."""
 

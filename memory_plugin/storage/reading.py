@@ -1,15 +1,16 @@
 """Reading under the audience rule: from a grant to SQL."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, ColumnElement, and_, bindparam, false, literal, or_, true
+from sqlalchemy import BindParameter, ColumnElement, and_, bindparam, false, func, literal, or_, select, true
 
 from memory_plugin.model import privacy
-from memory_plugin.model.items import BOT, Item, Status
+from memory_plugin.model.items import BOT, NOTES, Item, Kind, Status
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
-from memory_plugin.storage.sql.prepared import among, listed, one_of
+from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 
@@ -68,6 +69,74 @@ class Shape(NamedTuple):
         if self.sole_author:
             return [items.c.author == bindparam("g_sole_author")]
         return [items.c.author == BOT] if self.quotes_shared else []
+
+
+class Filter(NamedTuple):
+    """What a caller narrows a read to. None lets everything through."""
+
+    since: float | None = None
+    until: float | None = None  # the first moment that is left out
+    authors: tuple[str, ...] | None = None
+    kinds: tuple[str, ...] | None = None
+    thread_id: str | None = None
+
+    @property
+    def shape(self) -> tuple[str, ...]:
+        """The names of its conditions. Filters of one shape share their compiled SQL."""
+        return tuple(name for name, value in self._asdict().items() if value is not None)
+
+    @staticmethod
+    def conditions(shape: tuple[str, ...]) -> list[ColumnElement[bool]]:
+        known = {
+            "since": items.c.at >= bindparam("f_since"),
+            "until": items.c.at < bindparam("f_until"),
+            "authors": among(items.c.author, "f_authors"),
+            "kinds": among(items.c.kind, "f_kinds"),
+            "thread_id": items.c.thread_id == bindparam("f_thread_id"),
+        }
+        return [known[name] for name in shape]
+
+    def values(self) -> dict[str, Any]:
+        """The parameters of `conditions`."""
+        given = self._asdict().items()
+        return {f"f_{name}": listed(value) if isinstance(value, tuple) else value for name, value in given}
+
+
+def newest(tx: Transaction, grants: Iterable[Grant], where: Filter, limit: int) -> list[Item]:
+    """The newest granted items that pass the filter, oldest first."""
+    found = []
+    for grant in grants:
+        query = _newest(Shape.of(grant), where.shape)
+        rows = tx.rows(query, most=limit, **values(tx, grant), **where.values())
+        found += [privacy.as_granted(selected_item(row), grant) for row in rows]
+    return sorted(found, key=lambda item: (item.at, item.id))[max(len(found) - limit, 0) :]
+
+
+@cache
+def _newest(shape: Shape, where: tuple[str, ...]) -> Prepared:
+    query = SELECT_ITEMS.where(shape.condition(), *shape.index_hint(), *Filter.conditions(where))
+    return Prepared(query.order_by(items.c.at.desc(), items.c.id.desc()).limit(bindparam("most")))
+
+
+def notes_about(tx: Transaction, grants: Iterable[Grant], people: Sequence[str]) -> list[Item]:
+    """The learnt statements about these people that still hold, oldest first."""
+    is_note = items.c.key.is_(None), items.c.kind.in_([kind.value for kind in NOTES])
+    return find(tx, grants, *is_note, one_of(items.c.subject, people), CURRENT)
+
+
+def last_words(tx: Transaction, grants: Iterable[Grant], people: Sequence[str] | None) -> list[Item]:
+    """The newest granted message of each of these people, or of everyone. It bears their current name."""
+    found = []
+    for grant in grants:
+        said = select(func.max(items.c.id)).where(visible(tx, [grant]), items.c.key.is_not(None))
+        said = said if people is None else said.where(one_of(items.c.author, people))
+        found += by_ids(tx, [grant], tx.execute(said.group_by(items.c.author)).scalars().all())
+    return sorted(found, key=lambda item: item.at)
+
+
+def reply_of_bot(tx: Transaction, grants: Iterable[Grant], chat_id: int, message_id: str) -> list[Item]:
+    is_reply = items.c.kind == Kind.REPLY.value
+    return find(tx, grants, items.c.chat_id == chat_id, items.c.key == message_id, is_reply)
 
 
 def values(tx: Transaction, grant: Grant) -> dict[str, Any]:
