@@ -3,7 +3,9 @@
 from memory_plugin.commands.platform import (
     Attachment,
     Button,
+    CanLink,
     CannotWriteFirst,
+    CanProtect,
     CommandNames,
     Incoming,
     Link,
@@ -16,6 +18,8 @@ from memory_plugin.commands.router import Commands
 __all__ = [
     "Attachment",
     "Button",
+    "CanLink",
+    "CanProtect",
     "CannotWriteFirst",
     "CommandNames",
     "Commands",

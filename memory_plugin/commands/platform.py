@@ -3,16 +3,18 @@
 An adapter describes what came in, and implements `Platform` for the way out. It decides nothing.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
+from memory_plugin.model.errors import SettingsError
 from memory_plugin.model.identity import PlatformIdentity
 
 
 class Role(Enum):
-    OUTSIDER = auto()
+    OUTSIDER = auto()  # also someone who writes in a group without being its member
     MEMBER = auto()
     MODERATOR = auto()
 
@@ -24,6 +26,19 @@ class CommandNames:
     memory: str | None = "memory"
     unblock: str | None = "unblock"
     privacy: str | None = "privacy"
+
+    def __post_init__(self) -> None:
+        taken = {"start"}  # deep links arrive as /start
+        for command, typed in vars(self).items():
+            if typed is None:
+                continue
+            name = typed.removeprefix("/").lower()
+            if not re.fullmatch(r"\w{1,64}", name):
+                raise SettingsError(f"The command name {typed!r} must be one word of letters, digits and _.")
+            if name in taken:
+                raise SettingsError(f"The command name {typed!r} is already in use.")
+            taken.add(name)
+            object.__setattr__(self, command, name)
 
 
 @dataclass(frozen=True)
@@ -38,7 +53,7 @@ class Incoming:
     """The id of the message replied to, as it was given to `Memory.record`."""
     reply_to_user_id: str | None = None
     bot_username: str | None = None
-    """Tells `/memory@this_bot` from `/memory@another_bot`."""
+    """Tells `/memory@this_bot` from `/memory@another_bot`. Notices spell it out in privacy mode."""
     is_anonymous: bool = False
     """Sent in the name of a group or channel, which stands for no one person."""
     is_original: bool = True
@@ -74,6 +89,8 @@ class Reply:
     title: str = ""
     buttons: tuple[tuple[Button | Link, ...], ...] = ()
     attachment: Attachment | None = None
+    protected: bool = False
+    """Nobody may forward or save it. Set only for a platform that `CanProtect`."""
 
 
 class CannotWriteFirst(Exception):
@@ -104,3 +121,19 @@ class Platform(Protocol):
 
     async def sees_every_message(self) -> bool:
         """False if the platform keeps this group's ordinary messages from the bot."""
+
+
+@runtime_checkable
+class CanProtect(Protocol):
+    """A platform that honours `Reply.protected`. On any other, no answer leaves a protected group."""
+
+    async def is_protected(self, who: PlatformIdentity) -> bool:
+        """Whether `who`'s group, which need not be this chat, bars forwarding now. An error means yes."""
+
+
+@runtime_checkable
+class CanLink(Protocol):
+    """A platform whose messages have addresses."""
+
+    def message_link(self, who: PlatformIdentity, message_id: str) -> str | None:
+        """A URL that opens a message of `who`'s group, which need not be this chat."""

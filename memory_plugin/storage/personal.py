@@ -71,6 +71,17 @@ def by_ids(tx: Transaction, reader: Reader, item_ids: Sequence[int]) -> Listing:
     return Listing(reading.by_ids(tx, grants, item_ids), audience.chats)
 
 
+def message(tx: Transaction, reader: Reader, message_id: str) -> Item | None:
+    audience = audiences.of(tx, reader)
+    here = [grant for grant in audience.grants if audience.here and grant.chats == (audience.here.id,)]
+    return next(iter(reading.find(tx, here, items.c.key == message_id)), None)
+
+
+def still_readable(tx: Transaction, reader: Reader, item_ids: Sequence[int]) -> list[Item] | None:
+    granted = reading.by_ids(tx, audiences.of(tx, reader).grants, item_ids)
+    return granted if len(granted) == len(item_ids) else None
+
+
 def last_answer(tx: Transaction, reader: Reader) -> Item | None:
     """The bot's newest reply to the reader, in the chat being read in."""
     audience = audiences.of(tx, reader)
