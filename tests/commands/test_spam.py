@@ -1,9 +1,11 @@
 import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from memory_plugin import Memory
+from memory_plugin.testing.embedder import FakeEmbedder
 from tests.commands.world import ADMIN, ADVERT, ANN, ANN_DM, BOB, World, in_group
 
 REWORDED = [
@@ -33,10 +35,10 @@ async def test_a_flooder_is_blocked_by_the_fifth_message_in_that_chat_alone_and_
 
 async def test_a_block_survives_a_restart_and_erasure_and_then_expires(settings):
     now = [datetime.now(UTC).timestamp()]
-    async with Memory(settings, clock=lambda: now[0]) as memory:
+    async with Memory(settings, embedder=FakeEmbedder(), clock=lambda: now[0]) as memory:
         await flood(World(memory), ANN)
         await memory.forget(ANN, everywhere=True)
-    async with Memory(settings, clock=lambda: now[0]) as memory:
+    async with Memory(settings, embedder=FakeEmbedder(), clock=lambda: now[0]) as memory:
         world = World(memory)
         now[0] += 3599
         assert (await world.say(ANN, "hello")).is_blocked
@@ -130,3 +132,99 @@ async def test_messages_are_judged_by_their_own_clock(memory):
     start = datetime(2020, 1, 1, tzinfo=UTC)
     for day in range(6):
         assert not (await memory.record(ANN, ADVERT, sent_at=start + timedelta(days=day))).is_spam
+
+
+async def say_in_turn(memory, who, texts, gap, bot_says=None, **fields):
+    start, receipts = datetime.now(UTC) - timedelta(minutes=50), []
+    for number, text in enumerate(texts):
+        sent_at = start + timedelta(seconds=number * gap)
+        if bot_says:
+            await memory.record_reply(who, bot_says.format(n=number), sent_at=sent_at)
+        receipts.append(await memory.record(who, text, sent_at=sent_at, **fields))
+    await memory.flush()
+    return receipts
+
+
+@pytest.mark.parametrize(
+    ("pattern", "gap"),
+    [
+        ("Оплатил счёт 104{n} ✅", 0),
+        ("Оплатил счёт 104{n} ✅", 180),
+        ("🔖 Save this one for the weekend, it is free https://example.com/{n}", 0),
+        ("Strongly disagree", 2),
+        (ADVERT, 30),
+    ],
+)
+async def test_at_a_human_pace_a_dm_is_never_blocked_and_loses_nothing(memory, pattern, gap):
+    receipts = await say_in_turn(memory, ANN_DM, [pattern.format(n=n) for n in range(8)], gap)
+    assert all(receipt.stored and not receipt.is_spam for receipt in receipts)
+    assert (await memory.stats()).spam == 0
+
+
+async def test_messages_sent_twice_now_and_then_add_up_to_no_block_in_a_dm(memory):
+    texts = [f"Note {n}: nothing much happened at the depot" for n in range(6) for _ in "12"]
+    assert not any(receipt.is_blocked for receipt in await say_in_turn(memory, ANN_DM, texts, 0))
+
+
+async def test_the_block_of_a_dm_hides_only_true_copies(world):
+    assert (await flood(world, ANN_DM))[-1].is_blocked
+    assert (await world.memory.stats()).spam == 0
+
+
+@pytest.mark.parametrize("who", [ANN, ANN_DM])
+@pytest.mark.parametrize(
+    "text", ["Neither agree nor disagree with that", "give me another joke about penguins"]
+)
+async def test_answers_to_the_bot_never_count(memory, who, text):
+    receipts = await say_in_turn(memory, who, [text] * 8, 0, bot_says="Number {n}.")
+    assert not any(receipt.is_spam for receipt in receipts)
+
+
+async def test_a_reply_to_the_bot_never_counts(memory):
+    await memory.record_reply(ANN, "Paste the slogan", message_id="1")
+    receipts = await say_in_turn(memory, ANN, [ADVERT] * 8, 1, reply_to="1")
+    assert not any(receipt.is_spam for receipt in receipts)
+
+
+@pytest.mark.parametrize(
+    ("text", "bot_says"), [(ADVERT, "Number {n}."), ("all work and no play all day", "Noted.")]
+)
+async def test_a_bot_that_answers_everything_shelters_no_flood(memory, text, bot_says):
+    assert (await say_in_turn(memory, ANN, [text] * 6, 1, bot_says))[-1].is_blocked
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("I have five years of experience with C#", "I have five years of experience with C++"),
+        ("The nightly build of the main branch ✅", "The nightly build of the main branch ❌"),
+        ("The dose for the evening is 1.5 tablets", "The dose for the evening is 15 tablets"),
+        ("The wifi password upstairs is sunFlower", "The wifi password upstairs is SunFlower"),
+    ],
+)
+async def test_only_a_true_copy_is_hidden_without_a_block(memory, texts):
+    for who in (ANN, ANN_DM):
+        await say_in_turn(memory, who, texts, 1)
+    assert (await memory.stats()).spam == 0
+
+
+async def test_the_same_words_in_another_topic_hide_nothing(memory):
+    for topic in "12":
+        await memory.record(replace(ANN, thread_id=topic), "The plant sale is behind the old library")
+    assert (await memory.stats()).spam == 0
+
+
+@pytest.mark.parametrize("wait", [0, 7200])
+async def test_unblock_brings_back_the_messages_of_the_last_block_alone(settings, wait):
+    now = [datetime.now(UTC).timestamp()]
+    async with Memory(settings, embedder=FakeEmbedder(), clock=lambda: now[0]) as memory:
+        world = World(memory)
+        for _ in range(4):
+            await world.say(ANN, "Buy cheap followers at my amazing shop today")
+        now[0] += 86_400
+        stored = sum(receipt.stored for receipt in await flood(world, ANN))
+        now[0] += wait
+        await world.say(ADMIN, "/unblock Ann")
+        stats = await memory.stats()
+        assert (stats.pending, stats.spam) == (stored, 4)
+        assert await world.finds(BOB, "dollars") and not await world.finds(BOB, "followers")

@@ -1,6 +1,13 @@
 import pytest
 
-from memory_plugin.intake.spam.repeats import Likeness, Said, compare_characters, find_paraphrased
+from memory_plugin.intake.spam.repeats import (
+    SAME_MEANING,
+    SAME_MEANING_ON_AVERAGE,
+    Said,
+    find_paraphrased,
+    is_flood,
+    is_repeat,
+)
 from memory_plugin.intake.spam.score import SpamScore
 
 ADVERT = "Earn 500 dollars a day from home, click the link in my profile"
@@ -8,8 +15,8 @@ PLAIN = "The garden party was moved behind the old library"
 HOUR = 3600
 
 
-def likeness(old, new, gap=5):
-    return compare_characters(Said(new, gap), Said(old, 0))
+def repeats(old, new, gap=5):
+    return is_repeat(Said(new, gap), Said(old, 0))
 
 
 @pytest.mark.parametrize(
@@ -25,8 +32,8 @@ def likeness(old, new, gap=5):
         (f"Want more? {ADVERT}", f"Want more? {ADVERT}"),
     ],
 )
-def test_a_disguised_copy_is_a_copy(old, new):
-    assert likeness(old, new) is Likeness.COPY
+def test_a_disguised_copy_is_a_repeat(old, new):
+    assert repeats(old, new)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +48,7 @@ def test_a_disguised_copy_is_a_copy(old, new):
     ],
 )
 def test_padding_does_not_hide_a_repeat(old, new):
-    assert likeness(old, new) is Likeness.VARIANT
+    assert repeats(old, new)
 
 
 @pytest.mark.parametrize(
@@ -56,12 +63,15 @@ def test_padding_does_not_hide_a_repeat(old, new):
         ("64 bytes from host: icmp_seq=2 time=0.024 ms", "64 bytes from host: icmp_seq=3 time=0.031 ms"),
         ("look https://example.com/photos/a1", "look https://example.com/photos/a2"),
         ("Bob: please paste the whole log", "Eve: please paste the whole log"),
+        ("I have five years of experience with C#", "I have five years of experience with C++"),
+        ("The ticket for the late train costs $40", "The ticket for the late train costs €40"),
+        ("Оплатил счёт 1041 ✅", "Оплатил счёт 1042 ✅"),
         ("🔥💰🚀🔥💰🚀🔥💰🚀", "🐈🌧🍲🐈🌧🍲🐈🌧🍲"),
         ("วันนี้อากาศดีมากเลยไปเที่ยวกัน", "พรุ่งนี้ฉันต้องไปทำงานแต่เช้า"),
     ],
 )
 def test_a_look_alike_that_says_something_new_is_distinct(old, new):
-    assert likeness(old, new) is Likeness.DISTINCT
+    assert not repeats(old, new)
 
 
 @pytest.mark.parametrize(
@@ -74,53 +84,74 @@ def test_a_look_alike_that_says_something_new_is_distinct(old, new):
         "@some_long_bot_name thank you",
         "/weather in the north of Portugal",
         "Has the release been published anywhere yet?",
-        "give me another joke about penguins",
-        "the printer is stuck again, any ideas",
-        "how do I reset the password of my account",
+        "کسی می‌داند جلسه ساعت چند شروع می‌شود؟",
+        "有人知道会议几点开始吗？",
         "¿Alguien sabe a qué hora empieza la charla",
     ],
 )
 def test_short_answers_commands_and_questions_may_be_repeated(text):
-    assert likeness(text, text) is Likeness.DISTINCT
+    assert not repeats(text, text)
 
 
-def test_a_plea_may_be_repeated_after_a_pause_but_an_advert_may_not():
-    plea = "my sound stopped working after the upgrade"
-    assert likeness(plea, plea, gap=120) is Likeness.DISTINCT
-    assert likeness(plea, plea, gap=2) is Likeness.COPY
-    assert likeness(ADVERT, ADVERT, gap=HOUR - 1) is Likeness.COPY
-    assert likeness(ADVERT, ADVERT, gap=HOUR + 1) is Likeness.DISTINCT
+@pytest.mark.parametrize(
+    "plea",
+    [
+        "my sound stopped working after the upgrade",
+        "how do I reset the password of my account",
+        "Mein Drucker druckt seit dem Update nicht mehr",
+        "güncellemeden sonra yazıcım çalışmıyor",
+    ],
+)
+def test_a_plea_may_be_repeated_after_a_pause_but_an_advert_may_not(plea):
+    assert not repeats(plea, plea, gap=120)
+    assert repeats(plea, plea, gap=2)
+    assert repeats(ADVERT, ADVERT, gap=HOUR - 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "gap", "floods"),
+    [
+        (ADVERT, 1, True),
+        (ADVERT, 7, False),
+        (ADVERT * 20, 9, True),
+        (ADVERT * 20, 15, False),
+        ("ok", 0, False),
+    ],
+)
+def test_a_flood_is_faster_than_typing(text, gap, floods):
+    assert is_flood(Said(text, gap), Said(text, 0)) is floods
 
 
 def test_a_close_meaning_counts_only_for_a_rewording():
     def found(old, new, cosine):
-        return find_paraphrased(Said(new, 5), [Said(old, 0)], [cosine])
+        return bool(find_paraphrased(Said(new, 5), {7: Said(old, 0)}, {7: cosine}))
 
     reworded = "Behind the old library is where the garden party was moved"
-    assert found(PLAIN, reworded, 0.93) == [0]
-    assert found(PLAIN, reworded, 0.91) == []
-    assert found(PLAIN, PLAIN.replace("library", "school"), 0.99) == []
-    assert found("I love cats", "Cats, I love them", 0.99) == []
+    assert found(PLAIN, reworded, SAME_MEANING + 0.01)
+    assert not found(PLAIN, reworded, SAME_MEANING - 0.01)
+    assert not found(PLAIN, PLAIN.replace("library", "school"), 0.99)
+    assert not found("I love cats", "Cats, I love them", 0.99)
 
 
 def test_adverts_that_are_close_on_average_count():
-    earlier = [Said("Click my profile link and earn 500 dollars daily at home", 0), Said(ADVERT, 1)]
+    earlier = {1: Said("Click my profile link and earn 500 dollars daily at home", 0), 2: Said(ADVERT, 1)}
     new = Said("From home you can earn money every day, just click my link", 2)
-    assert find_paraphrased(new, earlier, [0.88, 0.87]) == [0, 1]
-    assert find_paraphrased(new, earlier[:1], [0.88]) == []
+    close = SAME_MEANING_ON_AVERAGE + 0.01
+    assert find_paraphrased(new, earlier, {1: close, 2: close}) == earlier
+    assert not find_paraphrased(new, earlier, {1: close})
 
 
-def flood(standing, now, in_dm=False):
+def flood(score, now, in_dm=False):
     for _ in range(3):
-        standing = standing.after_spam(now, in_dm=in_dm)
-    return standing
+        score = score.after_spam(now, in_dm=in_dm)
+    return score
 
 
 def test_the_score_falls_with_time_and_clean_messages():
-    standing = SpamScore().after_spam(HOUR, in_dm=False)
-    assert standing.score(3 * HOUR) == pytest.approx(0.81)
-    assert standing.after_clean(HOUR).score(HOUR) == pytest.approx(0.9)
-    assert standing.score(0) == 1  # a clock that went back adds nothing
+    score = SpamScore().after_spam(HOUR, in_dm=False)
+    assert score.score(3 * HOUR) == pytest.approx(0.81)
+    assert score.after_clean(HOUR, in_dm=False).score(HOUR) == pytest.approx(0.9)
+    assert score.score(0) == 1  # a clock that went back adds nothing
 
 
 def test_a_block_expires_with_a_clean_score_and_the_next_is_longer():

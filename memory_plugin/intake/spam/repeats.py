@@ -5,9 +5,8 @@ nearly equal to the message before, and each says something new. So we look at w
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property
 from statistics import fmean
 
@@ -16,14 +15,14 @@ from rapidfuzz.distance import OSA, Levenshtein
 
 from memory_plugin.intake.spam.wording import Wording
 
-COMPARED_MESSAGES = 5
-WINDOW_SECONDS = 3600
 SAME_MEANING = 0.92
 SAME_MEANING_ON_AVERAGE = 0.87
 SENTENCE = 28  # letters
 
 _BURST_SECONDS = 90
 _PATIENT_SECONDS = 45
+_PASTING_SECONDS = 10  # people paste a long text again to get another answer
+_FASTEST_TYPING = 10  # characters a second
 _SHORT_ANSWER, _PARAGRAPH = 16, 80  # in letters
 _WORTH_A_LOOK, _NEARLY_EQUAL = 60, 85  # in percent
 _GLANCE, _LONGEST = 300, 4096  # in characters
@@ -41,55 +40,54 @@ class Said:
         return Wording(self.text[:_LONGEST])
 
 
-class Likeness(Enum):
-    DISTINCT = auto()
-    VARIANT = auto()
-    """Counts as spam, but may say something that the earlier message does not."""
-    COPY = auto()
-
-
-def compare_characters(new: Said, old: Said) -> Likeness:
+def is_repeat(new: Said, old: Said) -> bool:
+    """Whether `new` says `old` again, judged by its characters."""
     glance = fuzz.ratio(new.text[:_GLANCE].lower(), old.text[:_GLANCE].lower(), score_cutoff=_WORTH_A_LOOK)
     if not glance or _COMMAND.match(new.text):
-        return Likeness.DISTINCT
+        return False
     ours, theirs, gap = new.wording, old.wording, abs(new.at - old.at)
-    if new.text[_LONGEST:] != old.text[_LONGEST:] or _is_excused(ours, theirs, gap):
-        return Likeness.DISTINCT
+    is_advert = ours.is_advert or theirs.is_advert
+    if new.text[_LONGEST:] != old.text[_LONGEST:] or _is_excused(ours, theirs, gap, is_advert):
+        return False
     same_links = ours.links == theirs.links
     if same_links and "".join(ours.words) == "".join(theirs.words):
-        return Likeness.COPY
-    is_advert = ours.is_advert or theirs.is_advert
-    if gap > _BURST_SECONDS and not (is_advert and same_links):
-        return Likeness.DISTINCT
-    if not same_links and not (is_advert and ours.size >= SENTENCE):
-        return Likeness.DISTINCT
-    if _overlap(ours, theirs) >= _NEARLY_EQUAL and (is_advert or _only_disguised(ours, theirs)):
-        return Likeness.VARIANT
-    return Likeness.DISTINCT
+        return True
+    if _overlap(ours, theirs) < _NEARLY_EQUAL:
+        return False
+    if is_advert and ours.size >= SENTENCE:
+        return same_links or gap <= _BURST_SECONDS
+    return same_links and gap < _PATIENT_SECONDS and _only_disguised(ours, theirs)
 
 
-def find_paraphrased(new: Said, earlier: Sequence[Said], cosines: Sequence[float]) -> list[int]:
-    """The positions of the earlier messages that `new` says again in other words."""
+def is_flood(new: Said, old: Said) -> bool:
+    """Whether `new` repeats `old`, links and all, sooner than a person could have typed it."""
+    typing_time = min(len(new.text) / _FASTEST_TYPING, _PASTING_SECONDS)
+    return (
+        abs(new.at - old.at) < typing_time and is_repeat(new, old) and new.wording.links == old.wording.links
+    )
+
+
+def find_paraphrased(new: Said, earlier: Mapping[int, Said], cosines: Mapping[int, float]) -> dict[int, Said]:
+    """The earlier messages, by id, that `new` says again in other words."""
     if _COMMAND.match(new.text) or len(new.text) > _LONGEST:
-        return []
+        return {}
     ours = new.wording
     suspects = {
-        position: cosine
-        for position, (old, cosine) in enumerate(zip(earlier, cosines, strict=True))
-        if _may_be_paraphrase(ours, old.wording, abs(new.at - old.at))
+        old_id: old
+        for old_id, old in earlier.items()
+        if old_id in cosines and _may_be_paraphrase(ours, old.wording, abs(new.at - old.at))
     }
-    if ours.is_advert and len(suspects) >= 2 and fmean(suspects.values()) >= SAME_MEANING_ON_AVERAGE:
-        return list(suspects)
-    return [position for position, cosine in suspects.items() if cosine >= SAME_MEANING]
+    are_many_adverts = ours.is_advert and len(suspects) >= 2
+    if are_many_adverts and fmean(cosines[old_id] for old_id in suspects) >= SAME_MEANING_ON_AVERAGE:
+        return suspects
+    return {old_id: old for old_id, old in suspects.items() if cosines[old_id] >= SAME_MEANING}
 
 
-def _is_excused(ours: Wording, theirs: Wording, gap: float) -> bool:
-    if gap > WINDOW_SECONDS or (ours.is_question and theirs.is_question):
+def _is_excused(ours: Wording, theirs: Wording, gap: float, is_advert: bool) -> bool:
+    """People who get no answer ask again after a while, often with no question mark."""
+    if ours.is_question and theirs.is_question:
         return True
-    if ours.size < _SHORT_ANSWER and not (ours.links or ours.is_advert):
-        return True
-    is_small_talk = ours.size < SENTENCE and not ours.is_advert
-    return gap >= _PATIENT_SECONDS and (ours.is_plea or is_small_talk)
+    return not is_advert and (gap >= _PATIENT_SECONDS or (ours.size < _SHORT_ANSWER and not ours.links))
 
 
 def _overlap(ours: Wording, theirs: Wording) -> float:
@@ -127,12 +125,12 @@ def _is_typo(old: str, new: str) -> bool:
 
 
 def _may_be_paraphrase(ours: Wording, theirs: Wording, gap: float) -> bool:
-    # The embedder sees "author: text", so one author's short texts all look alike to it.
-    if min(ours.size, theirs.size) < SENTENCE or _is_excused(ours, theirs, gap):
+    are_adverts = ours.is_advert and theirs.is_advert
+    if min(ours.size, theirs.size) < SENTENCE or _is_excused(ours, theirs, gap, are_adverts):
         return False
-    if ours.is_advert and theirs.is_advert:
+    if are_adverts:
         return gap <= _BURST_SECONDS or ours.links == theirs.links
-    if gap > _BURST_SECONDS or ours.links != theirs.links or ours.numbers != theirs.numbers:
+    if ours.links != theirs.links or ours.numbers != theirs.numbers:
         return False
     # One sentence with a slot filled anew ("Ann takes Monday", "Ann takes Friday") is news, not a paraphrase.
     changes = [change for change in Levenshtein.opcodes(theirs.words, ours.words) if change.tag != "equal"]

@@ -38,8 +38,9 @@ class SpamScore:
             return 0.0  # a block that was served settles the score
         return float(self.spam_score * _DECAY_PER_HOUR ** (max(0.0, now - self.scored_at) / _HOUR))
 
-    def after_clean(self, now: float) -> Self:
-        return self._scored(max(0.0, self.score(now) - _CLEAN_CREDIT), now)
+    def after_clean(self, now: float, *, in_dm: bool) -> Self:
+        """In a DM only an unbroken flood adds up, and not a message sent twice now and then."""
+        return self._scored(0.0 if in_dm else max(0.0, self.score(now) - _CLEAN_CREDIT), now)
 
     def after_spam(self, now: float, *, in_dm: bool, may_block: bool = True) -> Self:
         scored = replace(self._scored(self.score(now) + 1, now), spam_count=self.spam_count + 1)
