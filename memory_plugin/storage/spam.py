@@ -62,8 +62,8 @@ def earlier_messages(
 
 def latest_vectors(tx: Transaction, chat_id: int, person: str, item_id: int, at: float) -> dict[int, bytes]:
     """Of those messages and of the one itself."""
-    start = at - WINDOW_SECONDS
-    return dict(tx.rows(_VECTORS, chat=chat_id, author=person, item=item_id + 1, start=start, end=at))
+    start, end = at - WINDOW_SECONDS, at + 0.001  # an item's time is rounded, and its row's is not
+    return dict(tx.rows(_VECTORS, chat=chat_id, author=person, item=item_id + 1, start=start, end=end))
 
 
 def latest_replies(tx: Transaction, chat_id: int, item_id: int, at: float) -> dict[int, str]:
