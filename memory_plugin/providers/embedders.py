@@ -1,105 +1,49 @@
 """The embedding models. Everything here blocks, and imports its library only when it is chosen."""
 
+import json
 import os
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import accumulate
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from memory_plugin.model.errors import EmbedderError, describe, missing_extra
-from memory_plugin.providers import lazy_litellm
-from memory_plugin.providers.vectors import Vector, normalised
+from memory_plugin.providers import granite, lazy_litellm, model_files
+from memory_plugin.providers.vectors import Vector
 
-_MAX_TOKENS = 256
-_POOLED_AT_ONCE = 8
+_CORES = min(os.process_cpu_count() or 1, 4)
 _ENGLISH_VOCABULARY = 60_000  # multilingual models know twice as many tokens, or more
+_ONNX_FILES = "tokenizer.json", "onnx/model_quantized.onnx"
+_POOLING, _PROMPTS = "1_Pooling/config.json", "config_sentence_transformers.json"
+_HOSTED_TIMEOUT = 20  # seconds
+
+type OnDownload = Callable[[], object]
 
 
 class Embedder(Protocol):
-    latin_only: bool  # it gives unrelated texts in other scripts almost the same vector
-    threads: int  # how many calls at once make it faster
+    """An embedding model of your own, for `Memory(settings, embedder=...)`."""
 
-    def embed(self, texts: Sequence[str]) -> Vector:
-        """A unit row for each text."""
+    @property
+    def name(self) -> str:
+        """Stored with the vectors. When it changes, they are all made again."""
 
-
-class OnnxEmbedder:
-    """A mean-pooled model in the layout of Xenova's repositories, from the hub or a folder."""
-
-    threads = min(os.cpu_count() or 1, 4)
-
-    def __init__(self, repository: str) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # texts run side by side instead, and a query never queues
-        self._session = onnxruntime.InferenceSession(
-            _fetch(repository, "onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
-        )
-        self._inputs = [each.name for each in self._session.get_inputs()]
-        self._tokenizer = Tokenizer.from_file(_fetch(repository, "tokenizer.json"))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
-        self.latin_only = self._tokenizer.get_vocab_size() < _ENGLISH_VOCABULARY
-
-    def embed(self, texts: Sequence[str]) -> Vector:
-        starts = range(0, len(texts), _POOLED_AT_ONCE)
-        return normalised(np.concatenate([self._pooled(texts[at : at + _POOLED_AT_ONCE]) for at in starts]))
-
-    def _pooled(self, texts: Sequence[str]) -> Vector:
-        """One sum for several texts, as each sum gives up the GIL and must wait to get it back."""
-        by_token = [self._by_token(text) for text in texts]
-        starts = list(accumulate(map(len, by_token[:-1]), initial=0))
-        return np.add.reduceat(np.concatenate(by_token), starts)
-
-    def _by_token(self, text: str) -> Vector:
-        # A batch is hardly faster, and its int8 scales would make a text's vector depend on its company.
-        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states: Vector = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        return states
+    def embed(self, texts: Sequence[str]) -> ArrayLike:
+        """A vector for each of at most 96 texts. It is called in threads, so it may block."""
 
 
-class SentenceTransformersEmbedder:
-    threads = 1  # torch has its own
+@dataclass(frozen=True)
+class Backend:
+    """A loaded model, and how to use it."""
 
-    def __init__(self, name: str) -> None:
-        from sentence_transformers import SentenceTransformer
-
-        self._model = SentenceTransformer(name)
-        self.latin_only = len(self._model.tokenizer) < _ENGLISH_VOCABULARY
-
-    def embed(self, texts: Sequence[str]) -> Vector:
-        return normalised(np.array(self._model.encode(list(texts), show_progress_bar=False), np.float32))
-
-
-class LiteLLMEmbedder:
-    """Its key and address come from litellm's own variables, such as OPENAI_API_KEY and OPENAI_API_BASE."""
-
-    latin_only = False
-    threads = 1
-
-    def __init__(self, name: str) -> None:
-        self._litellm, self._name = lazy_litellm.load(), name
-
-    def embed(self, texts: Sequence[str]) -> Vector:
-        reply = self._litellm.embedding(model=self._name, input=list(texts), timeout=20)
-        rows = sorted(reply.data, key=lambda row: row["index"])
-        return normalised(np.array([row["embedding"] for row in rows], np.float32))
-
-
-_BACK_ENDS: dict[str, Callable[[str], Embedder]] = {
-    "onnx": OnnxEmbedder,
-    "sentence-transformers": SentenceTransformersEmbedder,
-    "litellm": LiteLLMEmbedder,
-}
+    embed: Callable[[Sequence[str]], ArrayLike]
+    threads: int = 1  # how many calls at once make it faster
+    latin_only: bool = False  # it gives unrelated texts in other scripts almost the same vector
+    query_prefix: str = ""
+    document_prefix: str = ""
 
 
 def check_installed(name: str) -> None:
@@ -107,25 +51,111 @@ def check_installed(name: str) -> None:
         raise missing_extra(f"The setting embedder = {name}", "sentence-transformers")
 
 
-@cache
-def load(name: str) -> Embedder:
-    """One copy of a model for the whole process."""
+def load(name: str, on_download: OnDownload = lambda: None) -> Backend:
+    """One copy of a model for the whole process. `name` is a value of the setting `embedder`."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    back_end, _, model = name.partition(":")
-    try:
-        return _BACK_ENDS[back_end](model)
-    except Exception as error:
-        raise EmbedderError(
-            f"The embedding model {model} could not be loaded ({describe(error)}), so memory searches by words "
-            "alone and will try again. Check its name and that huggingface.co can be reached, or download it "
-            f"elsewhere and set MEMORY_EMBEDDER={back_end}:FOLDER."
-        ) from None
+    kind, _, source = name.partition(":")
+    if name not in _loaded:
+        try:
+            _loaded[name] = _LOADERS[kind](source, on_download)
+        except Exception as error:
+            raise EmbedderError(
+                f"The embedding model {source} could not be loaded ({describe(error)}), so memory searches by "
+                "words alone and will try again. Check its name and that huggingface.co can be reached, or "
+                f"download it elsewhere and set MEMORY_EMBEDDER={kind}:FOLDER."
+            ) from None
+    return _loaded[name]
 
 
-def _fetch(repository: str, file: str) -> str:
-    if (local := Path(repository, file)).is_file():
-        return str(local)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def _granite(source: str, on_download: OnDownload) -> Backend:
+    files = model_files.fetch(source, granite.FILES, (), on_download)
+    return Backend(granite.Granite(files, _onnx_session).embed, _CORES)
 
-    cached = try_to_load_from_cache(repository, file)  # a bot that has its model asks the hub nothing
-    return cached if isinstance(cached, str) else hf_hub_download(repository, file)
+
+def _onnx(source: str, on_download: OnDownload) -> Backend:
+    """A model in the layout of Xenova's repositories. Without a pooling config, its tokens are averaged."""
+    from tokenizers import Tokenizer
+
+    files = model_files.fetch(source, _ONNX_FILES, (_POOLING, _PROMPTS), on_download)
+    pooling, prompts = (
+        json.loads(files[name].read_bytes()) if name in files else {} for name in (_POOLING, _PROMPTS)
+    )
+    pooled = _pooled_tokens(pooling)
+    tokenizer = Tokenizer.from_file(str(files["tokenizer.json"]))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(granite.MAX_TOKENS)
+    session = _onnx_session(files["onnx/model_quantized.onnx"])
+    inputs = [each.name for each in session.get_inputs()]
+
+    def embed_one(text: str) -> Vector:
+        # A batch is hardly faster, and its 8-bit scales would make a text's vector depend on the others.
+        ids = np.array([tokenizer.encode(text).ids], np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vector: Vector = session.run(None, {name: feed[name] for name in inputs})[0][0, pooled].sum(axis=0)
+        return vector
+
+    return Backend(
+        lambda texts: [embed_one(text) for text in texts],
+        _CORES,
+        tokenizer.get_vocab_size() < _ENGLISH_VOCABULARY,
+        *_prefixes(prompts.get("prompts") or {}),
+    )
+
+
+def _sentence_transformers(source: str, _: OnDownload) -> Backend:
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer(source)
+    return Backend(
+        lambda texts: model.encode(list(texts), prompt="", show_progress_bar=False),
+        1,  # torch has threads of its own
+        len(model.tokenizer) < _ENGLISH_VOCABULARY,
+        *_prefixes(model.prompts),
+    )
+
+
+def _litellm(source: str, _: OnDownload) -> Backend:
+    """Its key and address come from litellm's own variables, such as OPENAI_API_KEY and OPENAI_API_BASE."""
+    litellm = lazy_litellm.load()
+
+    def embed(texts: Sequence[str]) -> list[list[float]]:
+        reply = litellm.embedding(model=source, input=list(texts), timeout=_HOSTED_TIMEOUT)
+        return [row["embedding"] for row in sorted(reply.data, key=lambda row: row["index"])]
+
+    return Backend(embed)
+
+
+def _onnx_session(path: Path) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # texts run side by side instead, and a query never queues
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _pooled_tokens(config: Mapping[str, Any]) -> slice:
+    """sentence-transformers writes either `pooling_mode` or a flag for each mode."""
+    flagged = (key.removeprefix("pooling_mode_") for key, value in config.items() if value is True)
+    modes = {config.get("pooling_mode"), *flagged}
+    if modes & {"cls", "cls_token"}:
+        return slice(1)
+    if modes & {"max", "max_tokens", "weightedmean", "weightedmean_tokens"}:
+        raise EmbedderError("its pooling needs the sentence-transformers back end")
+    return slice(-1, None) if "lasttoken" in modes else slice(None)
+
+
+def _prefixes(prompts: Mapping[str, str | None]) -> tuple[str, str]:
+    """For a query and for a document, under the names that sentence-transformers looks for."""
+    document = prompts.get("document") or prompts.get("passage") or prompts.get("corpus")
+    return prompts.get("query") or "", document or ""
+
+
+_LOADERS = {
+    "granite": _granite,
+    "onnx": _onnx,
+    "sentence-transformers": _sentence_transformers,
+    "litellm": _litellm,
+}
+_loaded: dict[str, Backend] = {}

@@ -1,142 +1,217 @@
-"""The embedder for async code: loaded in the background, run in threads, and never a reason to fail a read."""
+"""The embedder for async code: loaded in the background, run in threads, and never a reason to fail a read.
+
+All vectors are calibrated: a dot product is near 0 for unrelated texts and 1 for equal ones, with any model.
+"""
 
 import asyncio
 import os
-import re
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache, partial
 
 import numpy as np
+from cachetools import TTLCache
+from semantic_text_splitter import TextSplitter
 
 from memory_plugin.model import metrics
-from memory_plugin.model.errors import EmbedderError, describe
-from memory_plugin.providers import embedders
-from memory_plugin.providers.embedders import Embedder
-from memory_plugin.providers.vectors import Vector
+from memory_plugin.model.errors import EmbedderError, SettingsError, describe
+from memory_plugin.providers import calibration, embedders
+from memory_plugin.providers.calibration import CalibratedModel
+from memory_plugin.providers.embedders import Backend, Embedder
+from memory_plugin.providers.vectors import Vector, normalised
 
-_MAX_CHARACTERS = 2000
-_LOAD_TIMEOUT = 10  # seconds from the start of loading for which a query waits, before it goes by words
+_SHORT = 400  # characters; a longer text is split into passages
+_MAX_CHARACTERS = 32_000
+_SPLITTER = TextSplitter((60, 240))  # a sentence or two: in more, one fact hardly moves the vector
+
+# In seconds.
+_LOAD_TIMEOUT = 10  # from the start of loading; after it, queries go by words until the model is ready
 _QUERY_TIMEOUT = 5
-_RETRY_AFTER = 60
-_NOT_LETTERS = re.compile(r"[\W\d_]+")
-_LATIN = re.compile(r"[A-Za-z\u00c0-\u024f\u1e00-\u1eff]+")
+_LONGEST_RETRY = 60
+_QUERY_CACHE_LIFE = 60
 
 
-def _give_way() -> None:
-    """Let the bot's other threads go first. Outside Linux this would slow the whole process."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.nice(10)
-
-
-# Apart, so that a query never waits behind a backlog.
-_QUERY_THREADS = ThreadPoolExecutor(4, "memory-query")
-_BULK_THREADS = ThreadPoolExecutor(8, "memory-embed", initializer=_give_way)
+def passages(text: str) -> list[str]:
+    """The stretches of a text that get a vector each."""
+    return [text] if len(text) <= _SHORT else _SPLITTER.chunks(text[:_MAX_CHARACTERS]) or [""]
 
 
 class Embeddings:
-    def __init__(self, name: str, own: Embedder | None = None) -> None:
-        embedders.check_installed(name)
-        self.name, self._own = type(own).__qualname__ if own else name, own
+    def __init__(self, setting: str, own: Embedder | None = None) -> None:
+        if own is None:
+            embedders.check_installed(setting)
+        elif not (isinstance(getattr(own, "name", None), str) and callable(getattr(own, "embed", None))):
+            raise SettingsError(
+                "An embedder needs a `name`, and a method `embed(texts)` that returns vectors."
+            )
+        self.name, self._own = setting if own is None else own.name, own
+        self.version = f"{self.name}, calibration {calibration.VERSION}"  # equal for comparable vectors
         self.fault: str | None = None
-        self._loading: Future[Embedder | None] | None = None
-        self._deadline = self._retry_at = 0.0
+        self._model: CalibratedModel | None = None
+        self._load: _Load | None = None
+        self._retry_after = 1
+        # A message that is answered is a query first. Its vector waits here, by the text's hash, to be stored.
+        self._asked = TTLCache[int, Vector](2000, _QUERY_CACHE_LIFE)
 
-    async def model(self) -> Embedder | None:
-        """The embedder, once loaded; None if that failed."""
-        loading = self.start_loading()
-        return loading.result() if loading.done() else await asyncio.shield(asyncio.wrap_future(loading))
+    async def model(self) -> CalibratedModel | None:
+        """The model, once loaded; None if that failed."""
+        if self._model is None:
+            await asyncio.wrap_future(self.start_loading().ended)
+        return self._model
 
-    def start_loading(self) -> Future[Embedder | None]:
-        if self._loading is None:
-            self._deadline = time.monotonic() + _LOAD_TIMEOUT
-        elif not (
-            self._loading.done() and self._loading.result() is None and time.monotonic() > self._retry_at
-        ):
-            return self._loading
-        self._loading = Future()
-        # A daemon, so that a download which hangs does not keep the process alive.
-        threading.Thread(target=self._load, args=(self._loading,), name="memory-load", daemon=True).start()
-        return self._loading
+    def start_loading(self) -> _Load:
+        load = self._load
+        if load is None or (self._model is None and not load.is_alive() and time.monotonic() > load.retry_at):
+            load = self._load = _Load(self._load_model, may_delay_reads=load is None)
+            load.start()
+        return load
 
     async def settle(self) -> None:
         """Let a load that is under way end, within reason: native code dislikes an exit in its midst."""
-        if self._loading is not None:
-            await self._loaded_in_time()
+        self._asked.clear()
+        if self._load is not None:
+            await self._load.wait_briefly()
 
     async def query(self, text: str) -> Vector | None:
-        """None where the embedder cannot read the text, is not loaded yet, or fails."""
-        model = await self._loaded_in_time()
-        if model is None or not reads(model, text):
+        """None where the model cannot read the text, is not loaded yet, or fails."""
+        if self._model is None:
+            await self.start_loading().wait_briefly()
+        if (model := self._model) is None or not (parts := list(filter(model.reads, passages(text)))):
             return None
         try:
             async with asyncio.timeout(_QUERY_TIMEOUT):
-                run = asyncio.get_running_loop().run_in_executor
-                vector: Vector = (await run(_QUERY_THREADS, model.embed, [text[:_MAX_CHARACTERS]]))[0]
+                matrix = await _in_thread(partial(model.embed, parts, as_query=True), urgent=True)
         except Exception as error:
             self._note(error)
             return None
-        return vector
+        if model.backend.query_prefix == model.backend.document_prefix:
+            self._asked.update(zip(map(hash, parts), matrix, strict=True))
+        return _whole(matrix)
 
-    async def embed(
-        self, texts: Sequence[str], authors: Sequence[str | None] | None = None, *, hurry: bool = False
-    ) -> Vector:
-        """A unit row for each text, or a zero row where it cannot be read. Raises `EmbedderError`.
+    async def embed(self, texts: Sequence[str]) -> Vector:
+        """A unit row for each text, or a zero row where it cannot be read. Raises `EmbedderError`."""
+        return np.array([rows[0] for rows in await self.embed_passages(texts)], np.float32)
 
-        In a busy process a thread spends much of its time waiting for the GIL, so `hurry` takes twice as many.
-        """
-        if (model := await self.model()) is None:
-            raise EmbedderError(self.fault)
-        names = authors or [None] * len(texts)
-        readable = [index for index, text in enumerate(texts) if reads(model, text)]
-        readable.sort(key=lambda index: len(texts[index]))  # so that the shares below are of one size
-        threads = model.threads * (2 if hurry and model.threads > 1 else 1)
-        shares = [share for first in range(threads) if (share := readable[first::threads])]
-
-        def embed_share(share: list[int]) -> Vector:
-            said = (f"{names[index]}: {texts[index]}" if names[index] else texts[index] for index in share)
-            return model.embed([text[:_MAX_CHARACTERS] for text in said])
-
-        run = asyncio.get_running_loop().run_in_executor
+    async def embed_passages(self, texts: Sequence[str]) -> list[Vector]:
+        """For each text, the row that `embed` gives and then, if it is long, a row for each passage."""
+        model = await self._required()
+        split = [passages(text) for text in texts]
+        readable = {part for parts in split for part in parts if model.reads(part)}
+        found = {part: row for part in readable if (row := self._asked.pop(hash(part), None)) is not None}
+        missing = sorted(readable - found.keys(), key=len)  # so that the threads' shares are of one size
+        threads = min(model.backend.threads, len(missing))
+        shares = (_in_thread(partial(_embed_all, model, missing[first::threads])) for first in range(threads))
         try:
-            parts = await asyncio.gather(*(run(_BULK_THREADS, embed_share, share) for share in shares))
+            for embedded in await asyncio.gather(*shares):
+                found |= embedded
         except Exception as error:
             self._note(error)
             raise EmbedderError(f"The embedder {self.name} failed: {self.fault}") from None
         self.fault = None
-        matrix = np.zeros((len(texts), parts[0].shape[1] if parts else 0), np.float32)
-        for share, part in zip(shares, parts, strict=True):
-            matrix[share] = part
-        return matrix
+        blank = np.zeros(model.width, np.float32)
+        matrices = (np.array([found.get(part, blank) for part in parts]) for parts in split)
+        return [rows if len(rows) == 1 else np.vstack([_whole(rows), rows]) for rows in matrices]
 
-    async def _loaded_in_time(self) -> Embedder | None:
-        loading = self.start_loading()
-        if not loading.done():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.model(), self._deadline - time.monotonic())
-        return loading.result() if loading.done() else None
-
-    def _load(self, loading: Future[Embedder | None]) -> None:
+    async def embed_examples(self, texts: Sequence[str]) -> Vector:
+        """`embed` for the library's own short example texts, whose vectors are cached on disk."""
+        model = await self._required()
         try:
-            loading.set_result(self._own or embedders.load(self.name))
+            return await _in_thread(partial(model.embed_examples, texts))
+        except Exception as error:
+            raise EmbedderError(f"The embedder {self.name} failed: {describe(error)}") from None
+
+    async def _required(self) -> CalibratedModel:
+        if (model := await self.model()) is None:
+            raise EmbedderError(self.fault)
+        return model
+
+    def _load_model(self, load: _Load) -> None:
+        try:
+            if self._own is None:
+                self._model = CalibratedModel(embedders.load(self.name, load.stop_delaying_reads), self.name)
+            else:
+                self._model = CalibratedModel(Backend(self._own.embed), None)
             self.fault = None
-        except EmbedderError as error:
-            self._retry_at = time.monotonic() + _RETRY_AFTER
+        except Exception as error:
+            load.retry_at = time.monotonic() + self._retry_after
+            self._retry_after = min(self._retry_after * 4, _LONGEST_RETRY)
             self._note(error)
-            loading.set_result(None)
 
     def _note(self, error: Exception) -> None:
         self.fault = describe(error)
         metrics.report_fault("Embedding", error)
 
 
-def reads(model: Embedder, text: str) -> bool:
-    """Whether a vector of this text means anything."""
-    letters = _NOT_LETTERS.sub("", text[:_MAX_CHARACTERS])
-    if not model.latin_only or letters.isascii():
-        return bool(letters)
-    return len(_LATIN.sub("", letters)) * 2 < len(letters)
+class _Load(threading.Thread):
+    """One attempt to load the model. A daemon, so that a download which hangs does not keep the process alive."""
+
+    def __init__(self, work: Callable[[_Load], None], *, may_delay_reads: bool) -> None:
+        super().__init__(name="memory-load", daemon=True)
+        self.ended, self._waited_enough = Future[None](), Future[None]()
+        for future in (self.ended, self._waited_enough):
+            future.set_running_or_notify_cancel()  # so that no waiter can cancel it for the others
+        self.retry_at = 0.0
+        self._work, self._deadline = work, time.monotonic() + _LOAD_TIMEOUT * may_delay_reads
+
+    def run(self) -> None:
+        try:
+            self._work(self)
+        finally:
+            self.stop_delaying_reads()
+            self.ended.set_result(None)
+
+    def stop_delaying_reads(self) -> None:
+        if not self._waited_enough.done():
+            self._waited_enough.set_result(None)
+
+    async def wait_briefly(self) -> None:
+        """For a model that is being read from disk, not for one that is being downloaded."""
+        if not self._waited_enough.done() and (left := self._deadline - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.wrap_future(self._waited_enough), left)
+
+
+def _embed_all(model: CalibratedModel, texts: Sequence[str]) -> dict[str, Vector]:
+    """A text that a working model refuses is left out, or it would hold up all later ones for ever."""
+    try:
+        return dict(zip(texts, model.embed(texts), strict=True))
+    except Exception:
+        if not model.is_working():
+            raise
+    if half := len(texts) // 2:
+        return _embed_all(model, texts[:half]) | _embed_all(model, texts[half:])
+    try:
+        return {texts[0]: model.embed(texts)[0]}  # once more, as the fault may have passed
+    except Exception as error:
+        if not model.is_working():
+            raise
+        metrics.report_fault("Embedding a text, which will be found by its words alone,", error)
+        return {}
+
+
+def _whole(rows: Vector) -> Vector:
+    whole: Vector = rows[0] if len(rows) == 1 else normalised(rows.sum(axis=0))
+    return whole
+
+
+def _in_thread[T](work: Callable[[], T], *, urgent: bool = False) -> asyncio.Future[T]:
+    return asyncio.get_running_loop().run_in_executor(_threads(urgent, os.getpid()), work)
+
+
+@cache
+def _threads(urgent: bool, _process: int) -> ThreadPoolExecutor:
+    """Queries have their own, so that none waits behind a backlog. So has each process: a fork copies no thread."""
+    if urgent:
+        return ThreadPoolExecutor(4, "memory-query")
+    return ThreadPoolExecutor(4, "memory-embed", initializer=_lower_priority)
+
+
+def _lower_priority() -> None:
+    """Outside Linux this would slow the whole process, not one thread."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(10)

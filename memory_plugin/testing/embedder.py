@@ -11,16 +11,12 @@ from memory_plugin.providers.vectors import Vector, normalised
 
 
 class FakeEmbedder:
-    """Instant and deterministic: texts are as near as the words that they share. `texts` lists all it was given."""
-
-    latin_only, threads = False, 1
+    """Instant and deterministic: texts are as near as the words that they share."""
 
     def __init__(self, name: str = "fake", dimensions: int = 384) -> None:
         self.name, self._dimensions = name, dimensions
-        self.texts: list[str] = []
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        self.texts += texts
         matrix = np.zeros((len(texts), self._dimensions), np.float32)
         for row, text in zip(matrix, texts, strict=True):
             for word in re.findall(r"\w+", text.casefold()):

@@ -25,7 +25,7 @@ async def outgrow(memory):
 
 
 async def pet_vector(memory):
-    return (await memory.store.embeddings.embed([PET], ["Ann"]))[0]
+    return (await memory.store.embeddings.embed([PET]))[0]
 
 
 async def chroma_has_pet(memory):
