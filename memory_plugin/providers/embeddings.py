@@ -24,9 +24,9 @@ from memory_plugin.providers.calibration import CalibratedModel
 from memory_plugin.providers.embedders import Backend, Embedder
 from memory_plugin.providers.vectors import Vector, normalised
 
-_SHORT = 400  # characters; a longer text is split into passages
+_SHORT = 300  # characters; a longer text is split into passages
 _MAX_CHARACTERS = 32_000
-_SPLITTER = TextSplitter((60, 240))  # a sentence or two: in more, one fact hardly moves the vector
+_SPLITTER = TextSplitter((20, 240))  # about a sentence: among several, one fact hardly moves the vector
 
 # In seconds.
 _LOAD_TIMEOUT = 10  # from the start of loading; after it, queries go by words until the model is ready
