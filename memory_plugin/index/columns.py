@@ -53,12 +53,15 @@ class ItemColumns:
         columns = list(zip(*rows, strict=True)) or [()] * (_VECTOR + 1)
         labels = [list(map(hash, columns[Row._fields.index(name)])) for name in LABELS]
         newest = dict(zip(columns[_AUTHOR], columns[_BODY], strict=True))
+        terms = np.frombuffer(b"".join(columns[_TERMS]), np.int32)
+        ends = np.fromiter(map(len, columns[_TERMS]), np.int64, len(rows)).cumsum() // 4
+        of_text = np.flatnonzero(terms & 1 == 0)  # the others are of the author's name
         return cls(
             rows=[row[:_TERMS] for row in rows],
             numbers=np.array(columns[: len(NUMBERS)], np.float64),
             labels=np.array(labels, np.int64),
-            terms=np.frombuffer(b"".join(columns[_TERMS]), np.int32),
-            sizes=np.fromiter(map(len, columns[_TERMS]), np.int64, len(rows)) // 4,
+            terms=terms[of_text],
+            sizes=np.diff(of_text.searchsorted(ends), prepend=0),
             vectors=Packed.of(columns[_VECTOR], width),
             names={author: _names_in(decode_body(body)) for author, body in newest.items() if author},
             text_bytes=sum(map(len, columns[_BODY])),
@@ -113,13 +116,13 @@ class ItemColumns:
     def weight(self) -> int:
         """Roughly its bytes in RAM."""
         small_objects = _BYTES_A_ROW * (len(self.rows) + 2) + _BYTES_A_NAME * len(self.names)
-        return self.vectors.steps.nbytes + self.terms.nbytes + self.text_bytes + small_objects
+        return self.vectors.nbytes + self.terms.nbytes + self.text_bytes + small_objects
 
     def _as_fetched(self, start: int, stop: int | None = None) -> Iterator[tuple[Any, ...]]:
         begin = int(self.sizes[:start].sum())
         for index, row in enumerate(self.rows[start:stop], start):
             end = begin + self.sizes.item(index)
-            yield *row, self.terms[begin:end].tobytes(), self.vectors.steps[index].tobytes()
+            yield *row, self.terms[begin:end].tobytes(), self.vectors.blob(index)
             begin = end
 
 

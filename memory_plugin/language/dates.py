@@ -1,16 +1,76 @@
-"""The stretches of time that a query names, in UTC."""
+"""The stretches of time that a text names, in some forty languages.
+
+A text becomes a string of symbols, one for each word or phrase, and one small grammar reads that for every
+language. The words are dateparser's (from the Unicode CLDR), and the `[dates]` tables of `data/`.
+"""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from datetime import datetime, timedelta
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
 
-from memory_plugin.language.vocabulary import MONTHS, WEEKDAYS
+import regex
+
+from memory_plugin.language import languages
+from memory_plugin.language.terms import UNSPACED, fold, stop_words
 
 DAY = 86_400.0
+ASKS, HAS_NUMBER, TELLS_TIME = 1, 2, 4  # the bits of `traits_of`
+
+# Where two languages share a word, the earlier one has it.
+_LANGUAGES = "en ru es pt fr de it uk tr id fa ar hi zh zh-Hant ja ko vi pl nl th he uz kk be az ro cs sk bg sr el hu sv da nb fi bn ur ta"  # noqa: E501
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_UNITS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30, "year": 365}  # in days
 _YEARS_BACK = 8  # how many years a date without one may stand for
-_MAX_DATES = 4
+_MAX_DATES, _MAX_CHARACTERS = 4, 2000
+
+_TOKEN = regex.compile(rf"\d{{1,9}}|[{UNSPACED}]|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|[:?!]", regex.VERSION1)
+_UNSPACED = regex.compile(rf"[{UNSPACED}]")
+_QUESTION_MARK = re.compile(r"\?(?![\w=])|[？؟]")  # not the one inside a link
+_CLOCK = re.compile(r"\d:\d\d|\d ?[ap]m\b")
+_DIGIT = re.compile(r"\d")
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_NUMERIC = [
+    re.compile(rf"(?<!\d){pattern}(?!\d)")
+    for pattern in (
+        rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        rf"(?P<day>\d\d?)[./](?P<month>\d\d?)[./]{_YEAR}",
+        rf"(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}",  # with slashes, both readings count
+    )
+]
+
+# The symbols. n: a number; N: one in words; y: a year; m: a month; M: its abbreviation; w: a weekday;
+# e: weekend; u: a unit; a: "ago"; g: a unit and "ago" in one; l: "last"; r: a phrase such as "yesterday";
+# t: another word of time; i: "in", before a month; b: "between"; o: "of"; x: anything else.
+_CALENDAR = re.compile(
+    "(?P<year0>y)u(?P<month0>m)(?:(?P<day0>n)[uo])?|(?P<month1>m)(?P<day1>n)u"  # 2023年5月8日
+    "|(?P<day2>n)o*(?P<month2>[mM])(?:o*(?P<year2>y))?|(?P<month3>[mM])o?(?P<day3>n)(?!:)(?:o*(?P<year3>y))?"
+    "|[ibl]?(?P<month4>[mM])o*(?P<year4>y)"
+    "|[ibl](?P<month5>m)(?!o?n)"  # alone, "may" is a verb and "April" a name
+    "|(?<=bm).(?P<month6>m)|(?P<year7>y)"
+)
+_RELATIVE = re.compile(
+    "(?P<weekend>e)|(?P<weekday>r?w)|(?P<named>r)|(?P<ago>[nN]?o?(?:g|ua)|a[nN]u|[nN]aul?)"
+    "|(?P<within>l[nN]?o?u|[nN]l?ul|[nN]lu)"
+)
+_KEYS = {
+    "last": "l",
+    "weekend": "e",
+    "ago": "a",
+    "before_month": "i",
+    "between": "b",
+    "of": "o",
+    "other": "t",
+}
+
+type _Meaning = tuple[str, Any]  # a symbol and its value
 
 
 class Period(NamedTuple):
@@ -18,115 +78,70 @@ class Period(NamedTuple):
     end: float
 
 
-def _stem(word: str) -> str:
-    """Russian names of months and days change their last letter."""
-    return word.rstrip("аеуяью")
-
-
-_MONTH_OF = {_stem(name): n for n, names in enumerate(MONTHS, 1) for name in names.split()} | {"ма": 5}
-_MONTH_OF |= {names[:3]: n for n, names in enumerate(MONTHS, 1)} | {"sept": 9}
-_WEEKDAY_OF = {_stem(name): n for n, names in enumerate(WEEKDAYS) for name in names.split()}
-_MONTH = rf"\b(?P<month>{'|'.join(_MONTH_OF)})[аеяь]?\b\.?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.|-?го)?"
-_YEAR = r"(?P<year>(?:19|20)\d\d)\b"
-_THEN_YEAR = rf"(?:,? ?(?:of |del? )?{_YEAR})?"
-_DATES = [
-    re.compile(pattern)
-    for pattern in (
-        r"\b(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?!\d)",
-        rf"\b(?P<day>\d\d?)[./](?P<month>\d\d?)[./]{_YEAR}",
-        rf"\b(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}",  # with slashes, both readings count
-        r"(?:(?P<year>\d{4})年)?(?P<month>\d\d?)月(?:(?P<day>\d\d?)[日号])?",
-        rf"\b{_DAY} ?(?:of |de )?{_MONTH}{_THEN_YEAR}",
-        rf"{_MONTH} {_DAY}(?![\d:]){_THEN_YEAR}",
-        rf"{_MONTH},? (?:of |del? )?{_YEAR}",
-        # Alone, "may" is a verb and "April" a name.
-        rf"\b(?:in|of|during|last|early|late|mid|between|and|from|to|en|de|im|в)[ -]{_MONTH}",
-        rf"\b{_YEAR}",
-    )
-]
-_RANGE = re.compile(r"\b(?:between|from|entre|desde|zwischen|vo[mn]|между|с)\b")
-_LAST = r"(?:last|past|letzte[nmrs]?|прошл\w+)"
-_DAYS_AGO = {  # from how many days before today's start, and for how many
-    r"day before yesterday|anteayer|vorgestern|позавчера|前天|一昨日": (2, 1),
-    r"yesterday|last night|ayer|anoche|gestern|вчера|昨天|昨日": (1, 1),
-    r"earlier today|today|this morning|hoy|heute|сегодня|今天|今日": (0, 1),
-}
-_UNITS = {
-    1: "days?|días?|tag(?:en)?|дн[яей]+|день",
-    7: "weeks?|semanas?|wochen?|недел[юиье]й?",
-    30: "months?|mes(?:es)?|monat(?:en)?|месяц(?:а|е|ев)?",
-    365: "years?|años?|jahr(?:en)?|год[ау]?|лет",
-}
-_COUNTS = {
-    word: count
-    for count, words in enumerate(
-        (
-            "a one un una einem einer",
-            "two couple dos zwei два две",
-            "three few tres drei три",
-            "four",
-            "five",
-        ),
-        1,
-    )
-    for word in words.split()
-}
-_UNIT = rf"(?P<unit>{'|'.join(_UNITS.values())})\b"
-_AMOUNT = rf"\b(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) (?:of )?{_UNIT}"
-_AGO = [re.compile(rf"{_AMOUNT} (?:ago|назад)"), re.compile(rf"\b(?:hace|vor) {_AMOUNT}")]
-_PREVIOUS = [re.compile(rf"\b{_LAST} {_UNIT}"), re.compile(rf"\b{_UNIT} pasad[ao]")]
-_WITHIN = [
-    re.compile(rf"\b{_LAST} {_AMOUNT}"),
-    re.compile(rf"\b(?:this|est[ae]|diese[nms]?|это[йм]) {_UNIT}"),
-]
-_NAMED_DAYS = [
-    (re.compile(rf"(?<![a-zа-я])(?:{words})(?![a-zа-я])"), days) for words, days in _DAYS_AGO.items()
-]
-_WEEKDAY = re.compile(rf"\b{_LAST} (?P<weekday>{'|'.join(_WEEKDAY_OF)})")
-# Most queries name no time, and this spares them the patterns above.
-_WORD = re.compile(r"[a-zа-яäíñ]+|\d|[前昨今]")
-_RELATIVE_WORDS = """
-    yesterday today last past this ago ayer anoche anteayer hoy hace pasado pasada esta este gestern vorgestern
-    heute vor letzte letzten letztes letzter diese diesen dieses вчера позавчера сегодня назад прошлой прошлом
-    прошлый прошлую этой этом
-"""
-_CUES = {*_MONTH_OF, *"0123456789前昨今", *map(_stem, _RELATIVE_WORDS.split())}
-
-
 def periods(query: str, now: datetime) -> list[Period]:
-    text = query.lower()
-    if _CUES.isdisjoint(map(_stem, _WORD.findall(text))):
-        return []
-    return _dated(text, now) or _relative(text, now)
+    """Days begin and end in the time zone of `now`."""
+    text = fold(query[:_MAX_CHARACTERS])
+    matches = (match for pattern in _NUMERIC for match in pattern.finditer(text))
+    dates = [{name: int(value) for name, value in match.groupdict().items()} for match in matches]
+    symbols, values = _symbols(text)
+    dates = dates or [
+        {name[:-1]: values[match.start(name)] for name, found in match.groupdict().items() if found}
+        for match in _CALENDAR.finditer(symbols)
+    ]
+    if dates:
+        return _dated(dates[:_MAX_DATES], now, is_range=len(dates) == 2 and "b" in symbols)
+    with suppress(OverflowError, ValueError):  # before the year 1
+        found = list(_RELATIVE.finditer(symbols))[:_MAX_DATES]
+        return [_relative(match, values[match.start() : match.end()], now) for match in found]
+    return []
 
 
-def _dated(text: str, now: datetime) -> list[Period]:
-    found: list[re.Match[str]] = []
-    for pattern in _DATES:
-        for match in pattern.finditer(text):
-            if all(_apart(match, other) or match.span() == other.span() for other in found):
-                found.append(match)
-    found = sorted(found, key=re.Match.start)[:_MAX_DATES]
-    stated = [int(year) for match in found if (year := match.groupdict().get("year"))]
-    years = stated[-1:] or range(now.year, now.year - _YEARS_BACK, -1)
-    is_range = len(found) == 2 and _apart(*found) and _RANGE.search(text, 0, found[0].end())
+def traits_of(text: str) -> int:
+    """What ranking needs to know of a text besides its terms and its vector, as bits."""
+    start = fold(text[:_MAX_CHARACTERS])
+    symbols, values = _symbols(start)
+    tells_time = _CLOCK.search(start) or any(
+        symbol in "ywegrt" or (symbol == "m" and "may" not in start) or (symbol == "u" and value > 1)
+        for symbol, value in zip(symbols, values, strict=True)
+    )
+    asks, has_number = _QUESTION_MARK.search(text), _DIGIT.search(text)
+    return ASKS * bool(asks) | HAS_NUMBER * bool(has_number) | TELLS_TIME * bool(tells_time)
+
+
+def _symbols(text: str) -> tuple[str, list[Any]]:
+    phrases, longest = _phrases()
+    tokens = tuple(_TOKEN.findall(text))
+    symbols, values, at = [], [], 0
+    for word, signs in _ordinary_words():
+        if word in tokens and not signs.isdisjoint(tokens):
+            tokens = tuple(token for token in tokens if token != word)
+    while at < len(tokens):
+        token = tokens[at]
+        for length in range(longest.get(token, 0), 0, -1):
+            if meaning := phrases.get(tokens[at : at + length]):
+                break
+        else:
+            length, meaning = 1, (":" if token == ":" else "x", None)
+            if token.isdecimal():
+                meaning = "y" if 1900 <= int(token) < 2100 else "n", int(token)
+        symbols.append(meaning[0])
+        values.append(meaning[1])
+        at += length
+    return "".join(symbols), values
+
+
+def _dated(dates: list[dict[str, int]], now: datetime, *, is_range: bool) -> list[Period]:
+    stated = [date["year"] for date in dates if "year" in date]
     named: list[Period] = []
-    for year in years:
-        dates = [period for match in found for period in _calendar(match, year)]
-        named += [Period(min(dates).start, max(dates).end)] if is_range and dates else dates
-    return named
+    for year in stated[-1:] or range(now.year, now.year - _YEARS_BACK, -1):
+        found = [period for date in dates for period in _calendar(now, **{"year": year} | date)]
+        named += [Period(min(found).start, max(found).end)] if is_range and found else found
+    return list(dict.fromkeys(named))
 
 
-def _apart(one: re.Match[str], other: re.Match[str]) -> bool:
-    return one.end() <= other.start() or other.end() <= one.start()
-
-
-def _calendar(match: re.Match[str], usual_year: int) -> Iterator[Period]:
-    parts = match.groupdict()
-    year, month, day = int(parts.get("year") or usual_year), parts.get("month"), parts.get("day")
+def _calendar(now: datetime, year: int, month: int | None = None, day: int | None = None) -> Iterator[Period]:
     with suppress(ValueError, OverflowError):  # no such day
-        start = datetime(year, _MONTH_OF.get(month or "") or int(month or 1), int(day or 1), tzinfo=UTC)
+        start = datetime(year, 1 if month is None else month, 1 if day is None else day, tzinfo=now.tzinfo)
         if day:
             end = start + timedelta(1)
         else:
@@ -134,34 +149,105 @@ def _calendar(match: re.Match[str], usual_year: int) -> Iterator[Period]:
         yield Period(start.timestamp(), end.timestamp())
 
 
-def _relative(text: str, now: datetime) -> list[Period]:
-    today = now.timestamp() // DAY * DAY
+def _relative(match: re.Match[str], values: list[Any], now: datetime) -> Period:
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    parts = dict(zip(match[0].lower(), values, strict=True))
 
-    def days(ago: float, length: float) -> list[Period]:
-        return [Period(today - ago * DAY, today + (length - ago) * DAY)]
+    def days(ago: float, length: float, since: datetime = today) -> Period:
+        start = since - timedelta(ago)
+        return Period(start.timestamp(), (start + timedelta(length)).timestamp())
 
-    for pattern, (ago, length) in _NAMED_DAYS:
-        if pattern.search(text):
-            return days(ago, length)
-    if match := _WEEKDAY.search(text):
-        return days((now.weekday() - _WEEKDAY_OF[match["weekday"]] - 1) % 7 + 1, 1)
-    if amount := _amount(_AGO, text):
-        count, unit = amount
+    if "e" in parts:
+        return days((now.weekday() - 6) % 7 + 1 + 7 * (now.weekday() == 6), 2)
+    if "w" in parts:
+        if parts.get("r", (0, 0))[0] == _UNITS["week"]:  # "last week, on Monday"
+            return days(now.weekday() - parts["w"] + 7 * parts["r"][1], 1)
+        return days((now.weekday() - parts["w"] - 1) % 7 + 1, 1)
+    unit, count = parts.get("r") or (parts.get("u") or parts["g"], parts.get("n", 1))
+    if match["within"]:
+        return days(count * unit, count * unit + 1e-3, now)
+    if unit < 1:
+        return days((count + 1) * unit, 2 * unit, now)
+    if match["ago"] or unit == 1:
         return days(count * unit + unit // 2, unit)
-    if amount := _amount(_WITHIN, text):
-        count, unit = amount
-        return days(count * unit, count * unit + 1)
-    if amount := _amount(_PREVIOUS, text):
-        unit = amount[1]
-        elapsed = {1: 0, 7: now.weekday(), 30: now.day - 1, 365: now.timetuple().tm_yday - 1}[unit]
-        return days(elapsed + unit, unit)
-    return []
+    if unit == _UNITS["week"]:
+        return days(now.weekday() + 7 * count, 7)
+    if unit == _UNITS["year"]:
+        return next(_calendar(now, now.year - count))
+    year, month = divmod(now.year * 12 + now.month - 1 - count, 12)
+    return next(_calendar(now, year, month + 1))
 
 
-def _amount(patterns: list[re.Pattern[str]], text: str) -> tuple[int, int] | None:
-    """A count and its unit in days."""
-    for match in filter(None, (pattern.search(text) for pattern in patterns)):
-        count = match.groupdict().get("count", "1")
-        unit = next(days for days, words in _UNITS.items() if re.fullmatch(words, match["unit"]))
-        return _COUNTS.get(count) or int(count), unit
-    return None
+@cache
+def _phrases() -> tuple[dict[tuple[str, ...], _Meaning], dict[str, int]]:
+    """What each phrase means, and for each first word the length of its longest phrase."""
+    phrases: dict[tuple[str, ...], _Meaning] = {}
+    for language in _LANGUAGES.split():
+        for text, meaning in (*_our_words(language), *_dateparsers_words(language)):
+            if tokens := tuple(_TOKEN.findall(fold(text))):
+                phrases.setdefault(tokens, meaning)
+    return phrases, {tokens[0]: len(tokens) for tokens in sorted(phrases, key=len)}
+
+
+@cache
+def _ordinary_words() -> list[tuple[str, frozenset[str]]]:
+    """Words that are no date in a language, each with the stop words that tell that language."""
+    found = ((code, data["dates"].get("ordinary")) for code, data in languages().items())
+    return [(word, stop_words(code)) for code, words in found if words for word in words.split("|")]
+
+
+def _our_words(language: str) -> Iterator[tuple[str, _Meaning]]:
+    words = languages().get(language, {}).get("dates", {})
+    entries: list[tuple[str, _Meaning]] = [
+        (words.get(key, ""), (symbol, None)) for key, symbol in _KEYS.items()
+    ]
+    entries += (words.get("today", ""), ("r", (1, 0))), (words.get("yesterday", ""), ("r", (1, 1)))
+    for key, symbol, first in (("numbers", "N", 1), ("months", "m", 1), ("weekdays", "w", 0)):
+        entries += ((entry, (symbol, value)) for value, entry in enumerate(words.get(key, ()), first))
+    return ((text, meaning) for entry, meaning in entries for text in entry.split("|"))
+
+
+def _dateparsers_words(language: str) -> Iterator[tuple[str, _Meaning]]:
+    words = _dateparsers_data(language)
+
+    # Abbreviations are too often ordinary words, in this language or another.
+    for number, month in enumerate(_MONTHS.split(), 1):
+        for name in words[month]:
+            if _is_long(name, 3) and (len(name) > 4 or not _is_cut(name, words[month])):
+                yield name, ("m", number)
+            elif language in ("en", "ru"):
+                yield name, ("M", number)
+    for number, weekday in enumerate(_WEEKDAYS.split()):
+        whole = (name for name in words[weekday] if _is_long(name, 4) and not _is_cut(name, words[weekday]))
+        yield from ((name, ("w", number)) for name in whole)
+    for unit, days in _UNITS.items():
+        yield from ((name, ("u", days)) for name in words[unit] if len(name) > 2 or not name.isascii())
+        for count in range(3 if days >= 1 else 0):
+            names = words["relative-type"].get(f"{count} {unit} ago", ())
+            yield from ((name, ("r", (days, count))) for name in names if _is_long(name, 3))
+        yield from ((name, ("t", None)) for name in words["relative-type"].get(f"in 1 {unit}", ()))
+        for template in words.get("relative-type-regex", {}).get(rf"\1 {unit} ago", ()):
+            before, _, after = re.split(r"(\(.*\))", template + "()" * ("(" not in template), maxsplit=1)
+            if not before:
+                yield after, ("g", days)
+            elif len(after.strip()) > 2:
+                yield from ((before, ("a", None)), (after, ("u", days)))
+    yield from ((name, ("a", None)) for name in words.get("ago", ()))
+
+
+def _is_long(name: str, letters: int) -> bool:
+    return len(_TOKEN.findall(name)) > 1 if _UNSPACED.search(name) else len(name) >= letters
+
+
+def _is_cut(name: str, spellings: list[str]) -> bool:
+    return any(len(other) > len(name) and fold(other).startswith(fold(name)) for other in spellings)
+
+
+def _dateparsers_data(language: str) -> dict[str, Any]:
+    """Only the data file is loaded: importing dateparser takes most of a second, and tens of megabytes."""
+    package = find_spec("dateparser")
+    assert package and package.origin
+    path = Path(package.origin).with_name("data") / "date_translation_data" / f"{language}.py"
+    SourceFileLoader(language, str(path)).exec_module(module := ModuleType(language))
+    info: dict[str, Any] = module.info
+    return info

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from memory_plugin.index.retriever import QUERY_CHARACTERS
-from memory_plugin.language.dates import Period, periods
-from memory_plugin.language.terms import ASKS, terms_by_word, traits_of
+from memory_plugin.language.dates import ASKS, Period, periods, traits_of
+from memory_plugin.language.terms import words_of
 from memory_plugin.storage.rows import moment
 
 _WORD = re.compile(r"\w+")
@@ -39,7 +39,7 @@ class Query:
         return cls(
             text,
             now,
-            terms_by_word(text),
+            [word.terms for word in words_of(text)],
             periods(lower, moment(now)),
             asks_when=not _WHEN.isdisjoint(plain[:3]) or _HOW_LONG.search(lower) is not None,
             asks_now=not _NOW.isdisjoint(plain),

@@ -9,8 +9,7 @@ import math
 import numpy as np
 
 from memory_plugin.index.candidates import Candidates
-from memory_plugin.language.dates import DAY
-from memory_plugin.language.terms import ASKS, HAS_NUMBER, TELLS_TIME
+from memory_plugin.language.dates import ASKS, DAY, HAS_NUMBER, TELLS_TIME
 from memory_plugin.model.items import START_USEFULNESS, Kind
 from memory_plugin.providers.vectors import Vector, normalised
 from memory_plugin.recall.matching import Matches

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_plugin.language.terms import ASKS, HAS_NUMBER, TELLS_TIME, terms_by_word, terms_of, traits_of
+from memory_plugin.language.terms import name_term, name_terms, terms_of, words_of
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,13 @@ from memory_plugin.language.terms import ASKS, HAS_NUMBER, TELLS_TIME, terms_by_
         ("wifi", "ＷＩＦＩ密码"),
         ("where is Barcelona", "vivo en Barcelona"),
         ("war", "the war"),
+        ("كليد", "کلید زیر گلدان است"),
+        ("48217", "کد ۴۸۲۱۷"),
+        ("KIRMIZI", "Kırmızı"),
+        ("istanbul", "İSTANBUL'da"),
+        ("48213", "booking QX48213"),
+        ("lodz", "Łódź"),
+        ("كتاب", "الكِتَاب"),
     ],
 )
 def test_a_word_matches_its_other_forms(query, text):
@@ -46,7 +53,7 @@ def test_terms_are_distinct_32_bit_numbers(text):
     found = terms_of(text)
     assert len(set(found)) == len(found)
     assert all(-(2**31) <= term < 2**31 for term in found)
-    assert {term for word in terms_by_word(text) for term in word} == set(found)
+    assert {term for word in words_of(text) for term in word.terms} == set(found)
 
 
 def test_threads_agree():
@@ -56,14 +63,9 @@ def test_threads_agree():
 
 
 @pytest.mark.parametrize(
-    ("text", "bits"),
-    [
-        ("really?", ASKS),
-        ("see https://example.org/a?b=c", 0),
-        ("at 5pm", HAS_NUMBER | TELLS_TIME),
-        ("в пятницу", TELLS_TIME),
-        ("I may go", 0),
-    ],
+    ("typed", "name"),
+    [("maria", "Мария"), ("марией", "Maria K"), ("alexander", "Александр"), ("小明", "王小明")],
 )
-def test_traits(text, bits):
-    assert traits_of(text) == bits
+def test_a_name_is_found_in_any_script_and_case(typed, name):
+    assert name_term(typed) in name_terms(name)
+    assert not set(name_terms(name)) & set(terms_of(name))
