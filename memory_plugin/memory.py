@@ -1,21 +1,21 @@
-"""The facade. It wires the parts together and holds no logic of its own."""
+"""The facade for a person in a chat. It wires the parts together, and notes what each read showed."""
 
 import asyncio
 import copy
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
-from memory_plugin.background import PeriodicTask
 from memory_plugin.erasure.eraser import Eraser
 from memory_plugin.history import History
 from memory_plugin.intake.controls import Controls
 from memory_plugin.intake.events import ChatEvents
 from memory_plugin.intake.knowledge import Knowledge
 from memory_plugin.intake.message import BotReply, Message
+from memory_plugin.intake.reads import Reads
 from memory_plugin.intake.spam.blocks import Blocks
 from memory_plugin.learning.learner import Learner, Learnt
 from memory_plugin.learning.planning import plan_searches
@@ -23,20 +23,19 @@ from memory_plugin.model import limits, metrics
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.faults import log_and_continue
 from memory_plugin.model.identity import PlatformIdentity
-from memory_plugin.model.items import SPOKEN, Item, Receipt
+from memory_plugin.model.items import SPOKEN, Item, Kind, Receipt
 from memory_plugin.model.limits import checked_text
 from memory_plugin.model.privacy import Reader
 from memory_plugin.model.settings import AGENT_NAME, Settings
 from memory_plugin.model.stats import Stats
 from memory_plugin.providers.embedders import Embedder
 from memory_plugin.providers.models import Model
-from memory_plugin.recall import Hit, MemoryContext, Quote, Recaller
+from memory_plugin.recall import Expert, Hit, MemoryContext, Quote, Recaller
 from memory_plugin.recall.browsing import Browser
-from memory_plugin.runtime import Runtime
+from memory_plugin.runtime import PeriodicTask, Runtime
 from memory_plugin.storage import accounts
 from memory_plugin.storage.maintenance import counting
-
-_CONTEXT_TIMEOUT = 15  # seconds; the first one may wait for the embedder to load
+from memory_plugin.tools import MemoryTools
 
 
 class Memory:
@@ -60,7 +59,6 @@ class Memory:
         self._model = model
         self._runtime.periodic_tasks.append(PeriodicTask("Learning", self._learn_what_is_due, every=5))
         self.store = self._runtime.store
-        self.before_close = self._runtime.before_close  # where an adapter ends its own background work
         self._agents: dict[str, Memory] = {}
         self._accounts: dict[tuple[str, str, str], asyncio.Task[str]] = {}
         self._become(self.settings.agent_id)
@@ -80,6 +78,10 @@ class Memory:
     async def close(self) -> None:
         """Commit what is queued and release the store, for every agent. A later call opens it again."""
         await self._runtime.close()
+
+    def before_close(self, wind_down: Callable[[], Awaitable[None]]) -> None:
+        """Have every `close` first await this, as an adapter does to end its own background work."""
+        self._runtime.before_close.append(wind_down)
 
     def agent(self, agent_id: str) -> Memory:
         """Another agent's memory, on the same store and embedder."""
@@ -105,20 +107,35 @@ class Memory:
         message_id: str | None = None,
         sent_at: datetime | None = None,
         reply_to: str | None = None,
-        **particulars: Any,
+        quoted_user_id: str | None = None,
+        edited_at: datetime | None = None,
+        expires_at: datetime | None = None,
+        secondhand: bool = False,
+        confined: bool = False,
+        spam_exempt: bool = False,
     ) -> Receipt:
         """Store a message, once for each `message_id`. It can be found by its words when this returns.
 
-        `particulars` are the other fields of `intake.message.Message`, such as `edited_at` and `expires_at`.
+        The keywords are explained at the fields of `Message`.
         """
-        message = Message(
-            identity=identity,
-            text=text,
-            message_id=message_id,
-            sent_at=sent_at,
-            reply_to=reply_to,
-            **particulars,
+        return await self.record_message(
+            Message(
+                identity=identity,
+                text=text,
+                message_id=message_id,
+                sent_at=sent_at,
+                reply_to=reply_to,
+                quoted_user_id=quoted_user_id,
+                edited_at=edited_at,
+                expires_at=expires_at,
+                secondhand=secondhand,
+                confined=confined,
+                spam_exempt=spam_exempt,
+            )
         )
+
+    async def record_message(self, message: Message) -> Receipt:
+        """`record`, for an adapter that has the message as one object."""
         self._runtime.start()
         with metrics.timed("record"):
             return await self._runtime.recorder.record(self.agent_id, message)
@@ -131,20 +148,29 @@ class Memory:
         message_id: str | None = None,
         answers: str | None = None,
         context: MemoryContext | None = None,
-        **particulars: Any,
+        sent_at: datetime | None = None,
+        edited_at: datetime | None = None,
+        expires_at: datetime | None = None,
+        confined: bool = False,
     ) -> Receipt:
         """Store what the bot said to `identity`, in answer to the message `answers`.
 
-        The same `message_id` again replaces the text. Given its `context`, the reply is erased or hidden
-        with anything that it repeats from there.
+        The same `message_id` again replaces the text. An erasure reaches the reply through what it was shown:
+        its `context` and its handler's reads or else, outside a handler, this process's latest reads in the chat.
         """
-        used: dict[str, Any] = (
-            {"shown": context.items, "recalled": context.recalled_ids} if context is not None else {}
-        )
         reply = BotReply(
-            identity=identity, text=text, message_id=message_id, reply_to=answers, **used, **particulars
+            identity=identity,
+            text=text,
+            message_id=message_id,
+            reply_to=answers,
+            sent_at=sent_at,
+            edited_at=edited_at,
+            expires_at=expires_at,
+            confined=confined,
         )
-        return await self._runtime.recorder.record(self.agent_id, reply)
+        given = None if context is None else _reads_of(context)
+        reply.reads = self._runtime.reads.behind_reply(self.agent_id, identity.chat, reply.reply_to, given)
+        return await self.record_message(reply)
 
     async def flush(self) -> None:
         """Return when all that was recorded is fully indexed, or by its words alone if no embedder loads."""
@@ -153,11 +179,67 @@ class Memory:
     def reader(self, identity: PlatformIdentity) -> Reader:
         return self.store.reader(self.agent_id, identity)
 
-    async def search(self, identity: PlatformIdentity, query: str, limit: int = 10) -> list[Hit]:
-        """The best matches among all that this person may see in this chat."""
+    async def search(
+        self,
+        identity: PlatformIdentity,
+        query: str,
+        limit: int = 10,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        author: str | None = None,
+        kinds: Collection[Kind | str] | None = None,
+    ) -> list[Hit]:
+        """The best matches among all that this person may see in this chat, and that passes the filters."""
         self._runtime.start()
         with metrics.timed("search"):
-            return await self.recall.search(self.reader(identity), checked_text(query, "query"), limit=limit)
+            hits = await self.recall.search(
+                self.reader(identity),
+                checked_text(query, "query"),
+                limit=limit,
+                since=since,
+                until=until,
+                author=author,
+                kinds=kinds,
+            )
+        self._note_found(identity, (hit.item for hit in hits))
+        return hits
+
+    async def messages(
+        self,
+        identity: PlatformIdentity,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        author: str | None = None,
+        thread_id: str | None = None,
+        limit: int = 100,
+    ) -> list[Item]:
+        """The log as this person may see it here, oldest first. Of more than `limit`, the newest."""
+        found = await self.recall.messages(
+            self.reader(identity), since=since, until=until, author=author, thread_id=thread_id, limit=limit
+        )
+        self._note_found(identity, found)
+        return found
+
+    async def facts(self, identity: PlatformIdentity, about: str | None = None) -> list[Item]:
+        """What is known of a person, by default this one, as far as they may see it here."""
+        self._note_found(identity, found := await self.recall.facts(self.reader(identity), about))
+        return found
+
+    async def who_knows(self, identity: PlatformIdentity, topic: str, *, limit: int = 5) -> list[Expert]:
+        """The people of this chat who have shown that they know about a topic, best first."""
+        self._runtime.start()
+        experts = await self.recall.who_knows(
+            self.reader(identity), checked_text(topic, "topic"), limit=limit
+        )
+        self._note_found(identity, (item for expert in experts for item in expert.evidence))
+        return experts
+
+    def tools(self, identity: PlatformIdentity, *, message_id: str | None = None) -> MemoryTools:
+        """Tools for the bot's model, bound to this person in this chat, and to the message being answered."""
+        remember = partial(self.remember, identity, message_id=message_id)
+        return MemoryTools(self.recall, self.reader(identity), remember, partial(self._note_found, identity))
 
     async def context(
         self,
@@ -174,7 +256,7 @@ class Memory:
         """What a reply to `query` should know, in at most `budget` characters."""
         self._runtime.start()
         with metrics.timed("context"):
-            return await self.recall.context(
+            context = await self.recall.context(
                 identity,
                 checked_text(query, "query"),
                 budget=budget,
@@ -184,17 +266,18 @@ class Memory:
                 recent_limit=recent_limit,
                 memory_limit=memory_limit,
             )
+        self._runtime.reads.note(self.agent_id, identity.chat, _reads_of(context, message_id))
+        return context
 
     async def context_or_empty(self, identity: PlatformIdentity, query: str, **options: Any) -> MemoryContext:
-        """`context`, or after a fault an empty one that is marked as degraded."""
-        context = await log_and_continue(
-            "Recall", self.context(identity, query, **options), timeout=_CONTEXT_TIMEOUT
-        )
+        context = await log_and_continue("Recall", self.context(identity, query, **options), timeout=15)
         return MemoryContext.after_fault(identity, query) if context is None else context
 
     async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> MemoryContext:
         """The chat's most useful learnt items, as a prompt prefix that stays the same until they change."""
-        return await self.recall.preload(identity, budget=budget)
+        context = await self.recall.preload(identity, budget=budget)
+        self._runtime.reads.note(self.agent_id, identity.chat, Reads().add(context.items))
+        return context
 
     async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> int:
         """All of this person's reactions to a reply of the bot's. They move the usefulness of what it used."""
@@ -223,11 +306,20 @@ class Memory:
         category: str | None = None,
         shareable: bool = False,
         expires_at: datetime | None = None,
+        replaces: int | None = None,
+        message_id: str | None = None,
     ) -> Item:
-        """Store a fact about this person in this chat. It needs no model."""
+        """Store a fact about this person in this chat. It needs no model.
+
+        `replaces` is the id of a fact that it outdates. It is erased with the message `message_id`.
+        """
         self._runtime.start()
         return await self.learning.remember(
-            identity, text, category=category, shareable=shareable, expires_at=expires_at
+            identity,
+            text,
+            category=category,
+            shareable=shareable,
+            expires_at=expires_at,
         )
 
     async def set_sharing(self, identity: PlatformIdentity, shares: bool) -> None:
@@ -241,7 +333,6 @@ class Memory:
 
     async def forget(self, identity: PlatformIdentity, *, everywhere: bool = False) -> int:
         """Erase this person in this chat, or in all chats, and return how many items went."""
-        await self._runtime.recorder.drain()
         return await (
             self.erase.person_everywhere(identity.person) if everywhere else self.erase.person(identity)
         )
@@ -256,6 +347,10 @@ class Memory:
             **await self.learning.stats(),
         )
 
+    def _note_found(self, identity: PlatformIdentity, items: Iterable[Item]) -> None:
+        ids = list((read := Reads().add(items)).items)
+        self._runtime.reads.note(self.agent_id, identity.chat, read.add((), ids, ids))
+
     def _become(self, agent_id: str) -> None:
         self.agent_id = agent_id
         self.controls = Controls(self.store, agent_id)
@@ -263,7 +358,7 @@ class Memory:
         self.spam = Blocks(self.store, agent_id)
         self.history = History(self.store, agent_id)
         self.knowledge = Knowledge(self.store, agent_id)
-        self.erase = Eraser(self.store, agent_id)
+        self.erase = Eraser(self.store, agent_id, self._runtime.recorder.drain)
         self.learning = Learner(self.store, agent_id, self._model)
         self.recall = Recaller(self.store, agent_id, partial(plan_searches, self.learning.model))
         self.browse = Browser(self.store, agent_id)
@@ -272,3 +367,8 @@ class Memory:
     async def _learn_what_is_due(self) -> None:
         for agent_id in await self._runtime.agents():
             await self.agent(agent_id).learning.tick()
+
+
+def _reads_of(context: MemoryContext, message_id: str | None = None) -> Reads:
+    reads = Reads([] if message_id is None else [str(message_id)], context.query)
+    return reads.add(context.items, (hit.item.id for hit in context.hits), context.recalled_ids)

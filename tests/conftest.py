@@ -7,6 +7,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from memory_plugin import Memory, Settings
+from memory_plugin.testing import FakeEmbedder
 from tests.support.scenes import outgrow
 from tests.support.stores import empty_store
 
@@ -32,8 +33,10 @@ def settings(tmp_path):
 
 
 @pytest.fixture
-async def memory(settings):
-    async with Memory(settings) as memory:
+async def memory(settings, request):
+    """With a fake embedder, unless the test is marked `meaning`."""
+    embedder = None if request.node.get_closest_marker("meaning") else FakeEmbedder()
+    async with Memory(settings, embedder=embedder) as memory:
         yield memory
 
 

@@ -42,7 +42,7 @@ class Lifecycle:
         async def move_hooks_last() -> None:
             dispatcher.sub_routers.sort(key=lambda router: router is self._hooks)
 
-        self._memory.before_close.append(self._wind_down)
+        self._memory.before_close(self._wind_down)
         dispatcher.include_router(self._hooks)
         dispatcher.startup.register(move_hooks_last)
         dispatcher.startup.register(self._start)

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from xmtp import Group
 
-from memory_plugin.storage import rosters
-from memory_plugin.storage.rosters import Stay
+from memory_plugin import Stay
 from xmtp_memory import native
 from xmtp_memory.account import Account
 from xmtp_memory.audience import person_in
@@ -67,7 +66,7 @@ class Roster:
 
     async def _tell_memory(self, group: Group, members: set[str], last_moves: dict[str, _Move]) -> None:
         memory, bot = await self._account.memory(), person_in(group, self._account.inbox_id)
-        stays = await memory.store.db.read(rosters.latest_stays, memory.agent_id, bot.home)
+        stays = await memory.events.stays(bot)
         undated = await _latest_possible_join(group, last_moves.get(bot.user_id), is_first_look=not stays)
         for inbox_id in members:
             member, move = replace(bot, user_id=inbox_id), last_moves.get(inbox_id, _Move())

@@ -1,107 +1,110 @@
 """Forgetting. When a call returns, the text and all that came from it are gone from every file."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
 
-from sqlalchemy import delete, select, true
-
+from memory_plugin.erasure import resemblance
 from memory_plugin.erasure.purge import purge
 from memory_plugin.model.identity import PlatformIdentity
-from memory_plugin.model.items import BOT, Chat
+from memory_plugin.model.items import ALL_AGENTS
 from memory_plugin.model.limits import checked_id
-from memory_plugin.storage import chats, moving, removal
-from memory_plugin.storage.sql import schema, state
-from memory_plugin.storage.sql.schema import items, members, sources, votes
+from memory_plugin.storage import chats, erasing
+from memory_plugin.storage.erasing import erase_chat as erase_chat
+from memory_plugin.storage.erasing import erase_everywhere as erase_everywhere
+from memory_plugin.storage.erasing import erase_person as erase_person
+from memory_plugin.storage.erasing import everywhere_key as everywhere_key
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
 
 class Eraser:
-    """Each method returns how many items went. None checks who is asking."""
+    """Each erasure returns how many items went. None checks who is asking.
 
-    def __init__(self, store: Store, agent: str) -> None:
-        self._store, self._agent = store, agent
+    The `count_` calls erase nothing. They leave out what would go along, such as replies to other people.
+    """
+
+    def __init__(self, store: Store, agent: str, commit_queued: Callable[[], Awaitable[None]]) -> None:
+        self._store, self._db, self._agent, self._commit_queued = store, store.db, agent, commit_queued
+        self._with_linked = [agent, *store.settings.agents_linked_to(agent)]
 
     async def person(self, identity: PlatformIdentity) -> int:
-        """What they said in this chat, what was learnt about them there, and the bot's answers to them."""
+        """What they said in this chat, what was learnt about them there, and the replies that were shown it."""
+        await self._commit_queued()
+        small_talk = await self._small_talk(await self._chat_ids(identity.home), identity.person)
         return await self._erase(
-            lambda tx: erase_person(tx, chats.ensure(tx, self._agent, identity).id, identity.person, tx.now)
+            lambda tx: erasing.erase_person(
+                tx, chats.ensure(tx, self._agent, identity).id, identity.person, tx.now, small_talk
+            )
         )
 
     async def person_everywhere(self, person: str) -> int:
         """The same in every chat of this agent and of the agents that it is linked to."""
-        agents = self._agent, *self._store.settings.agents_linked_to(self._agent)
+        await self._commit_queued()
+        small_talk = await self._small_talk(
+            await self._db.read(erasing.chats_with, self._with_linked, person), person
+        )
         return await self._erase(
-            lambda tx: sum(erase_everywhere(tx, agent, person, tx.now) for agent in agents)
+            lambda tx: sum(
+                erasing.erase_everywhere(tx, each, person, tx.now, small_talk) for each in self._with_linked
+            )
         )
 
     async def message(self, identity: PlatformIdentity, message_id: str) -> int:
         """A message of the identity's chat. If it has not arrived yet, it never will."""
-        return await self._erase(_erase_message, self._agent, identity, checked_id(message_id, "message_id"))
+        key = checked_id(message_id, "message_id")
+        return await self._erase(lambda tx: erasing.erase_message(tx, self._agent, identity, key))
 
     async def item(self, item_id: int, *, with_evidence_by: str | None = None) -> int:
-        """One item, and the messages of `with_evidence_by` that it cites, or the bot would still know."""
-        return await self._erase(_erase_item, item_id, with_evidence_by)
+        """One item, and the messages of `with_evidence_by` that it cites, or the bot would still know.
+
+        It must be this agent's, a linked agent's, or knowledge for all agents.
+        """
+        agents = [*self._with_linked, ALL_AGENTS]
+        return await self._erase(lambda tx: erasing.erase_item(tx, agents, item_id, with_evidence_by))
 
     async def chat(self, key: str) -> int:
         """All of a chat's items. Its settings, consents and blocks stay."""
-        return await self._erase(
-            lambda tx: erase_chat(tx, chat.id, tx.now) if (chat := chats.find(tx, self._agent, key)) else 0
-        )
+        return await self._chats(key)
 
     async def agent(self) -> int:
         """Every chat of this agent, and its own knowledge."""
-        known: list[Chat] = await self._store.db.read(chats.of_agent, self._agent)
-        erased = [await self._store.db.write(erase_chat, chat.id, self._store.clock()) for chat in known]
-        await purge(self._store)
-        return sum(erased)
+        return await self._chats(None)
 
-    async def _erase(self, mark_deleted: Callable[..., int], *arguments: Any) -> int:
-        count = await self._store.db.write(mark_deleted, *arguments)
-        await purge(self._store)
-        return count
+    async def count_person(self, identity: PlatformIdentity) -> int:
+        return await self._db.read(erasing.count, await self._chat_ids(identity.home), identity.person)
 
+    async def count_person_everywhere(self, person: str) -> int:
+        chat_ids = await self._db.read(erasing.chats_with, self._with_linked, person)
+        return await self._db.read(erasing.count, chat_ids, person)
 
-def erase_person(tx: Transaction, chat_id: int, person: str, until: float) -> int:
-    chats.change_member(tx, chat_id, person, erased_until=until)
-    is_here = select(items.c.id).where(items.c.id == votes.c.item_id, items.c.chat_id == chat_id).exists()
-    tx.execute(delete(votes).where(votes.c.person == person, is_here))
-    ways = (
-        [items.c.author == person],
-        [items.c.subject == person, items.c.key.is_(None)],
-        [items.c.subject == person, items.c.author == BOT],
-    )
-    return sum(removal.erase(tx, items.c.chat_id == chat_id, *way) for way in ways)
+    async def count_chat(self, key: str, *, older_than: timedelta | None = None) -> int:
+        """With `older_than`, what such a retention would erase now."""
+        before = None if older_than is None else self._store.clock() - older_than.total_seconds()
+        return await self._db.read(erasing.count, await self._chat_ids(key), before=before)
 
+    async def count_agent(self) -> int:
+        return await self._db.read(erasing.count, await self._chat_ids(None))
 
-def erase_everywhere(tx: Transaction, agent: str, person: str, until: float) -> int:
-    state.put(tx, everywhere_key(agent, person), until)
-    theirs = select(members.c.chat_id).where(members.c.person == person)
-    about_them = select(items.c.chat_id).where(items.c.key.is_(None), items.c.subject == person)
-    chosen = schema.chats.c.agent == agent, schema.chats.c.id.in_(theirs.union(about_them))
-    chat_ids = tx.execute(select(schema.chats.c.id).where(*chosen)).scalars().all()
-    return sum(erase_person(tx, chat_id, person, until) for chat_id in chat_ids)
+    async def erased_messages(self, platform: str, after: int) -> tuple[int, list[str]]:
+        """For a platform that keeps copies: the ids of the messages erased since the position `after` (at first
+        -1), and the position to ask from next time."""
+        return await self._db.read(erasing.erased_messages, self._agent, platform, after)
 
+    async def _chats(self, key: str | None) -> int:
+        await self._commit_queued()
+        now = self._store.clock()
+        erased = [await self._db.write(erasing.erase_chat, each, now) for each in await self._chat_ids(key)]
+        return sum(erased) + await purge(self._store)
 
-def everywhere_key(agent: str, person: str) -> str:
-    """In `state`: the time up to which no import, of any chat, brings back this person's words."""
-    return f"erased {agent} {person}"
+    async def _chat_ids(self, key: str | None) -> list[int]:
+        if key is None:
+            return [chat.id for chat in await self._db.read(chats.of_agent, self._agent)]
+        return [chat.id] if (chat := await self._db.read(chats.find, self._agent, key)) else []
 
+    async def _small_talk(self, chat_ids: list[int], person: str) -> list[int]:
+        return await resemblance.small_talk(
+            self._store, await self._db.read(erasing.short_messages_shown, chat_ids, person)
+        )
 
-def erase_chat(tx: Transaction, chat_id: int, until: float) -> int:
-    chats.change(tx, chat_id, erased_until=until, erase_at=None)
-    return removal.erase(tx, items.c.chat_id == chat_id)
-
-
-def _erase_message(tx: Transaction, agent: str, identity: PlatformIdentity, message_id: str) -> int:
-    chat = chats.ensure(tx, agent, identity)
-    key = moving.key_from(chat, identity.chat, message_id)
-    removal.add_tombstones(tx, chat.id, {key})
-    return removal.erase(tx, items.c.chat_id == chat.id, items.c.key == key)
-
-
-def _erase_item(tx: Transaction, item_id: int, with_evidence_by: str | None) -> int:
-    cited = select(sources.c.source_id).where(sources.c.item_id == item_id, sources.c.cited == true())
-    evidence = items.c.id.in_(cited), items.c.author == with_evidence_by
-    erased = removal.erase(tx, items.c.id == item_id)
-    return erased + (removal.erase(tx, *evidence) if with_evidence_by else 0)
+    async def _erase(self, mark: Callable[[Transaction], int]) -> int:
+        return await self._db.write(mark) + await purge(self._store)

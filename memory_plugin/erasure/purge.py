@@ -1,19 +1,27 @@
 """The second step of every erasure: the rows that were marked as deleted leave every file."""
 
-from memory_plugin.storage import contents, removal
+from memory_plugin.erasure import resemblance
+from memory_plugin.storage import contents, erasing, removal
 from memory_plugin.storage.sql import files, state
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
-_PURGING = "purging"  # the last write that deleted rows, until the log that still holds them is emptied
 
+async def purge(store: Store) -> int:
+    """Finish every erasure that was begun: when this returns, no file holds a deleted item's bytes.
 
-async def purge(store: Store) -> None:
-    """Finish every erasure that was begun: when this returns, no file holds a deleted item's bytes."""
-    db = store.db
-    while await db.write(_purge_batch):
-        pass
-    purged_at = await db.read(state.get, _PURGING)
+    Returns how many more items went because their meaning resembles a deleted one.
+    """
+    db, more = store.db, 0
+    while True:
+        waiting = await db.read(erasing.waiting_comparisons)
+        if waiting.pairs:
+            more += await db.write(
+                erasing.settle_comparisons, waiting.pairs, await resemblance.alike(store, waiting)
+            )
+        elif not await db.write(lambda tx: erasing.any_comparison(tx) or removal.purge(tx)):
+            break
+    purged_at = await db.read(state.get, removal.PURGING)
     await db.read(store.working_memory.drop_outdated)
     if await db.read(state.get, contents.COMPACTING):
         await db.bare(contents.compact)
@@ -22,6 +30,12 @@ async def purge(store: Store) -> None:
     if purged_at:
         await db.write(_end_purge, purged_at)
     await store.chroma.drop_stale()
+    return more
+
+
+async def purge_if_due(store: Store) -> None:
+    if await store.db.read(is_due):
+        await purge(store)
 
 
 async def compact(store: Store) -> None:
@@ -33,15 +47,11 @@ async def compact(store: Store) -> None:
 
 
 def is_due(tx: Transaction) -> bool:
-    return removal.any_deleted(tx) or any(state.get(tx, key) for key in (_PURGING, contents.COMPACTING))
-
-
-def _purge_batch(tx: Transaction) -> int:
-    if purged := removal.purge(tx):
-        state.put(tx, _PURGING, tx.tick)
-    return purged
+    return removal.any_deleted(tx) or any(
+        state.get(tx, key) for key in (removal.PURGING, contents.COMPACTING)
+    )
 
 
 def _end_purge(tx: Transaction, purged_at: int) -> None:
-    if state.get(tx, _PURGING) == purged_at:
-        state.put(tx, _PURGING, None)
+    if state.get(tx, removal.PURGING) == purged_at:
+        state.put(tx, removal.PURGING, None)

@@ -4,58 +4,66 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from memory_plugin.intake import replies
+from rapidfuzz import fuzz, process
+
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.intake.spam import check
 from memory_plugin.intake.spam.repeats import Said
 from memory_plugin.intake.spam.score import SpamScore
-from memory_plugin.model.identity import person_key
+from memory_plugin.language.terms import terms_of
 from memory_plugin.model.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
+from memory_plugin.model.limits import GRACE_AFTER_REMOVAL
 from memory_plugin.model.settings import Settings
-from memory_plugin.storage import chats, lookup, moving, removal, writing
-from memory_plugin.storage.chats import refusal
+from memory_plugin.storage import chats, erasing, lookup, moving, removal, replies, writing
+from memory_plugin.storage.chats import Member
 from memory_plugin.storage.lookup import Stored
 from memory_plugin.storage.rows import decode_body
-from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import Content, NewItem
 
+_TYPO = 75  # percent alike
+_MAX_TYPOS = 20
+
 
 def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> Receipt:
-    identity = message.identity
+    identity, is_reply = message.identity, isinstance(message, BotReply)
     chat = chats.ensure(tx, agent, identity)
     member = chats.ensure_member(tx, chat.id, identity.person)
+    at = message.sent_at.timestamp() if message.sent_at else tx.now
+    if not message.edited_at and message.file_text is None:
+        _note_activity(tx, chat, member, message, at)
     key, parent_key = (moving.key_in(chat, identity, each) for each in (message.message_id, message.reply_to))
     keys = list(filter(None, [key, parent_key]))
     known = lookup.by_keys(tx, chat.id, keys) if keys else {}
-    at = message.sent_at.timestamp() if message.sent_at else tx.now
-    before = SpamScore.of(member)
-    standing = Receipt(False, is_blocked=before.is_blocked(at), spam_score=before.score(at))
-
+    score = SpamScore.of(member)
+    receipt = Receipt(False, is_blocked=score.is_blocked(at), spam_score=score.score(at))
+    refusal = chats.refusal(settings, chat, member)
     if key in known:
-        return _revise(tx, chat, message, known[key], standing, refusal(settings, chat, member))
-    erased = removal.tombstoned(tx, chat.id, keys) if keys else set()
-    if key in erased or (parent_key in erased and isinstance(message, BotReply)):
-        return replace(standing, refusal=Refusal.ERASED)
-    if why := refusal(settings, chat, member) or (Refusal.BLOCKED if standing.is_blocked else None):
-        return replace(standing, refusal=why)
-    if not message.text.strip():
-        return replace(standing, refusal=Refusal.EMPTY)
+        return _revise(tx, chat, message, known[key], receipt, refusal)
 
-    quotes_unkept = erased or (parent_key not in known and _quotes_the_unwilling(tx, settings, chat, message))
-    new = new_item(chat, message, key, tx.now, **({replies.QUOTES_UNKEPT: True} if quotes_unkept else {}))
+    erased = removal.tombstoned(tx, chat.id, keys) if keys else set()
+    # Telegram sends a whole message again for a mere reaction, also one from a time that was not remembered.
+    unkept_until = max(chat.kept_since, chat.erased_until, member.kept_since, member.erased_until)
+    is_late_edit = message.edited_at and at <= unkept_until and not refusal
+    if key in erased or (is_reply and parent_key in erased) or is_late_edit or message.file_text is not None:
+        return replace(receipt, refusal=Refusal.ERASED)
+    if refusal or receipt.is_blocked or not message.text.strip():
+        return replace(receipt, refusal=refusal or (Refusal.BLOCKED if receipt.is_blocked else Refusal.EMPTY))
+
+    # The platform quotes what it replies to, so the bot's answer may repeat words that no erasure would find.
+    quotes_unkept = erased or (message.quoted_user_id and parent_key not in known)
+    new = new_item(chat, message, key, tx.now, **({"quotes_unkept": True} if quotes_unkept else {}))
     if is_expired(chat, new, tx.now):
-        return replace(standing, refusal=Refusal.EXPIRED)
+        return replace(receipt, refusal=Refusal.EXPIRED)
     new.columns["parent_id"] = known[parent_key].id if parent_key in known else None
     if isinstance(message, BotReply):
-        item_id = replies.store(tx, chat, message, new)
-        return Receipt(item_id is not None, item_id=item_id, refusal=None if item_id else Refusal.ERASED)
+        return _store_reply(tx, chat, message, new)
     (item_id,) = writing.add(tx, chat.id, [new])
+    if message.topic_name and identity.thread_id and chat.topic_name(identity.thread_id) is None:
+        chats.name_topic(tx, chat, identity.thread_id, message.topic_name)
     if message.spam_exempt or message.edited_at:
-        return replace(standing, stored=True, item_id=item_id)
-    is_spam, after = check.check_characters(
-        tx, chat, identity.person, before, item_id, Said(message.text, at)
-    )
+        return replace(receipt, stored=True, item_id=item_id)
+    is_spam, after = check.check_characters(tx, chat, identity.person, score, item_id, Said(message.text, at))
     return Receipt(True, is_spam, after.is_blocked(at), after.score(at), item_id)
 
 
@@ -74,7 +82,8 @@ def new_item(chat: Chat, message: Message, key: str | None, now: float, **detail
         "expires_at": chat.expiry(at, message.expires_at),
         "learning": int(Learning.DONE if is_reply else Learning.PENDING),
     }
-    return NewItem(_content(message, details), Kind.REPLY if is_reply else Kind.MESSAGE, at, columns)
+    content = _content(message, message.text, details)
+    return NewItem(content, Kind.REPLY if is_reply else Kind.MESSAGE, at, columns)
 
 
 def is_expired(chat: Chat, new: NewItem, now: float) -> bool:
@@ -82,53 +91,122 @@ def is_expired(chat: Chat, new: NewItem, now: float) -> bool:
     return bool(expires_at and expires_at <= now) or bool(chat.retention and new.at < now - chat.retention)
 
 
-def _quotes_the_unwilling(tx: Transaction, settings: Settings, chat: Chat, message: Message) -> bool:
-    if message.quoted_user_id is None:
-        return False
-    person = person_key(message.identity.platform, message.quoted_user_id)
-    return chats.refusal_for(tx, settings, chat, person) is not None
+def _note_activity(tx: Transaction, chat: Chat, member: Member, message: Message, at: float) -> None:
+    """A message proves that the bot and its author are in the chat, whatever updates were missed."""
+    if chat.erase_at and at >= int(chat.erase_at - GRACE_AFTER_REMOVAL.total_seconds()):
+        chats.keep(tx, chat.id)
+    if not isinstance(message, BotReply):
+        chats.note_seen(tx, chat, message.identity, member, at)
 
 
-def _content(message: Message, details: dict[str, Any]) -> Content:
-    if isinstance(message, BotReply):
-        used = {"used": [item.id for item in message.shown], "recalled": list(message.recalled)}
-        return Content(
-            message.text, name="Bot", details=details | {name: ids for name, ids in used.items() if ids}
-        )
-    flags = {"secondhand": message.secondhand, "spam_exempt": message.spam_exempt or bool(message.edited_at)}
-    details = details | {flag: True for flag, is_set in flags.items() if is_set}
-    return Content(
-        message.text, name=message.identity.name, username=message.identity.username, details=details
+def _store_reply(tx: Transaction, chat: Chat, reply: BotReply, new: NewItem) -> Receipt:
+    if (provenance := _trace(tx, chat, reply)) is None:
+        return Receipt(False, refusal=Refusal.ERASED)
+    new.columns |= provenance.columns(new.at, new.columns["expires_at"])
+    (item_id,) = writing.add(tx, chat.id, [new])
+    replies.link(tx, item_id, provenance, reply.reads.recalled)
+    return Receipt(True, item_id=item_id)
+
+
+def _trace(tx: Transaction, chat: Chat, reply: BotReply) -> replies.Provenance | None:
+    reads = reply.reads
+    keys = {
+        moving.key_from(chat, reply.identity.chat, each)
+        for each in [reply.reply_to, *reads.message_ids]
+        if each
+    }
+    answered = lookup.by_keys(tx, chat.id, keys) if keys else {}
+    if (missing := keys - answered.keys()) and removal.tombstoned(tx, chat.id, missing):
+        return None
+    answered_ids = [each.id for each in answered.values()]
+    return replies.trace(
+        tx, chat, terms_of(reply.text), answered_ids, reads.asked, reads.items, reads.matches
     )
+
+
+def _content(message: Message, text: str, details: dict[str, Any]) -> Content:
+    if isinstance(message, BotReply):
+        used = {
+            name: list(dict.fromkeys([*details.get(name, ()), *ids]))
+            for name, ids in (("used", list(message.reads.items)), ("recalled", list(message.reads.recalled)))
+            if ids
+        }
+        return Content(text, name="Bot", details=details | used)
+    given = {
+        "secondhand": message.secondhand,
+        "spam_exempt": bool(message.spam_exempt or message.edited_at),
+        "channel": message.channel,
+        "file_id": message.file_id,
+    }
+    details = details | {name: value for name, value in given.items() if value}
+    return Content(text, name=message.identity.name, username=message.identity.username, details=details)
 
 
 def _revise(
-    tx: Transaction, chat: Chat, message: Message, known: Stored, standing: Receipt, refused: Refusal | None
+    tx: Transaction, chat: Chat, message: Message, known: Stored, receipt: Receipt, refusal: Refusal | None
 ) -> Receipt:
-    """A message that is already stored: a redelivery, an edit, or the next state of a streamed reply."""
+    """A message that is already stored: a redelivery, an edit, its file's text, or more of a streamed reply."""
     if known.status == Status.DELETED:
-        return replace(standing, refusal=Refusal.ERASED)
-    is_reply = isinstance(message, BotReply)
+        return replace(receipt, refusal=Refusal.ERASED)
+    is_reply, body = isinstance(message, BotReply), decode_body(known.body)
     edited_at = message.edited_at.timestamp() if message.edited_at else None
-    is_newer = (
-        (is_reply and known.edited_at is None) if edited_at is None else edited_at >= (known.edited_at or 0)
-    )
-    is_theirs = known.author == (BOT if is_reply else message.identity.person)
-    body = decode_body(known.body)
-    if not (is_newer and is_theirs) or body["text"] == message.text:
-        return replace(
-            standing, is_spam=known.status == Status.SPAM, item_id=known.id, refusal=Refusal.REPEAT
+    if message.file_text is not None:
+        is_newer, edited_at = not refusal, known.edited_at
+    else:
+        is_newer = (
+            (is_reply and known.edited_at is None)
+            if edited_at is None
+            else edited_at >= (known.edited_at or 0)
         )
+    text, details = _with_file_text(message, body["text"], body.get("details", {}))
+    is_theirs = known.author == (BOT if is_reply else message.identity.person)
+    if not (is_newer and is_theirs) or (text, details) == (body["text"], body.get("details", {})):
+        return replace(receipt, is_spam=known.status == Status.SPAM, item_id=known.id, refusal=Refusal.REPEAT)
 
-    if not message.text.strip():
-        refused = Refusal.EMPTY
-    elif isinstance(message, BotReply) and not replies.relink(tx, chat, message, known.id):
-        refused = Refusal.ERASED
-    if refused:  # the old text was taken back, so it goes even where the new one cannot be kept
-        removal.erase(tx, items.c.id == known.id)
-        return replace(standing, refusal=refused)
+    content, provenance = _content(message, text, details), None
+    if not text.strip():
+        refusal = Refusal.EMPTY
+    elif isinstance(message, BotReply) and (provenance := _trace(tx, chat, message)) is None:
+        refusal = Refusal.ERASED
+    if refusal:  # the old text was taken back, so it goes even where the new one cannot be kept
+        erasing.erase_ids(tx, [known.id])
+        return replace(receipt, refusal=refusal)
+
     removal.delete_learnt_from(tx, [known.id])
-    writing.rewrite(tx, known.id, _content(message, body.get("details", {})))
+    writing.rewrite(tx, known.id, content)
     relearn = {} if is_reply or known.status == Status.SPAM else {"learning": int(Learning.PENDING)}
     writing.change(tx, [known.id], edited_at=edited_at, **relearn)
-    return replace(standing, stored=True, item_id=known.id)
+    if isinstance(message, BotReply) and provenance:
+        replies.link(tx, known.id, provenance, message.reads.recalled)
+        replies.inherit_more(tx, known.id, provenance)
+    elif taken_out := _taken_out(body["text"], text):
+        replies.erase_repeats_of(tx, chat, known.id, taken_out)
+        removal.owe_purge(tx)
+    return replace(receipt, stored=True, item_id=known.id)
+
+
+def _with_file_text(message: Message, stored: str, details: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A file's text follows the sender's own, and outlasts their edits for as long as the file is the same."""
+    own_length = len(stored) - details.get("file_text_length", 0)
+    own, of_file = message.text, stored[own_length:]
+    is_same_file = message.file_id == details.get("file_id")
+    if message.file_text is not None:
+        own, of_file = stored[:own_length], f"\n{message.file_text}" if is_same_file else of_file
+    elif not is_same_file:
+        of_file, details = "", {**details, "file_id": message.file_id}
+    details = {**details, "file_text_length": len(of_file)}
+    return own + of_file, {name: value for name, value in details.items() if value}
+
+
+def _taken_out(old: str, new: str) -> str:
+    """The words that an edit removed, but for those that it only spelt anew."""
+    kept, old_words = set(terms_of(new)), old.split()
+    removed = [word for word in old_words if not kept.issuperset(terms_of(word))]
+    if len(removed) <= _MAX_TYPOS:
+        added = list(filter(str.isalpha, set(new.split()) - set(old_words)))
+        removed = [
+            word
+            for word in removed
+            if not (word.isalpha() and process.extractOne(word, added, scorer=fuzz.ratio, score_cutoff=_TYPO))
+        ]
+    return " ".join(removed)

@@ -22,9 +22,10 @@ class Controls:
         """Whether this person is remembered in this chat from now on."""
 
         def change(tx: Transaction) -> None:
-            chats.change_member(
-                tx, chats.ensure(tx, self._agent, identity).id, identity.person, consent=agrees
-            )
+            chat = chats.ensure(tx, self._agent, identity)
+            was_refused = chats.refusal_for(tx, self._store.settings, chat, identity.person) is not None
+            since = {"kept_since": tx.now} if was_refused else {}
+            chats.change_member(tx, chat.id, identity.person, consent=agrees, **since)
 
         await self._store.db.write(change)
 
@@ -33,11 +34,16 @@ class Controls:
         await self._change(PlatformIdentity.in_dm(identity.platform, identity.user_id), sharing=shares)
 
     async def set_paused(self, identity: PlatformIdentity, paused: bool) -> None:
-        await self._change(identity, paused=paused)
+        def change(tx: Transaction) -> None:
+            chat = chats.ensure(tx, self._agent, identity)
+            chats.change(tx, chat.id, paused=paused, kept_since=tx.now if chat.paused else chat.kept_since)
 
-    async def set_history_open(self, identity: PlatformIdentity, is_open: bool) -> None:
-        """Whether the bot may recall what was said before a current member joined."""
-        await self._change(identity, history_open=is_open)
+        await self._store.db.write(change)
+
+    async def set_history_open(self, identity: PlatformIdentity, is_open: bool | None) -> None:
+        """Whether the bot may recall what was said before a current member joined. None follows the platform."""
+        is_closed = chats.lists_members(identity.platform) if is_open is None else not is_open
+        await self._change(identity, history_open=not is_closed, history_opened=bool(is_open))
 
     async def set_retention(self, identity: PlatformIdentity, keep_for: timedelta | None) -> None:
         await self._change(identity, retention=keep_for.total_seconds() if keep_for else None)

@@ -1,12 +1,11 @@
-"""A message on its way in, checked at the door."""
+"""A message on its way in. Making one checks its fields."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
+from memory_plugin.intake.reads import Reads
 from memory_plugin.model.identity import PlatformIdentity
-from memory_plugin.model.items import Item
-from memory_plugin.model.limits import check_time, checked_id, checked_text
+from memory_plugin.model.limits import MAX_ID, check_time, checked_id, checked_text
 
 
 @dataclass(slots=True, kw_only=True)
@@ -15,25 +14,32 @@ class Message:
     text: str
     message_id: str | None = None
     reply_to: str | None = None
-    quoted_user_id: str | None = None  # whose words it replies to, where the platform repeats them
+    quoted_user_id: str | None = None  # whose words it quotes, where the platform repeats them
     sent_at: datetime | None = None
     edited_at: datetime | None = None
     expires_at: datetime | None = None
     secondhand: bool = False  # not a person's own words: an inline bot's output, a post in a channel's name
     confined: bool = False  # it may never leave its chat, not even for its author's DM
-    spam_exempt: bool = False  # part of an album, or caught up on after downtime
+    spam_exempt: bool = False  # part of an album, an answer to the bot, or caught up on after downtime
+    channel: str | None = None  # the title of the public channel whose post it forwards
+    topic_name: str | None = None  # of the identity's thread
+    file_id: str | None = None  # stands for its attachment, whose text may follow
+    file_text: str | None = None  # that text: the stored message gains it, and is otherwise left as it is
 
     def __post_init__(self) -> None:
         self.text = checked_text(self.text)
-        self.confined = bool(self.confined)  # a None would fail the commit that other chats share
-        for name in ("message_id", "reply_to", "quoted_user_id"):
+        self.confined = bool(self.confined or self.identity.protected)
+        self.secondhand = bool(self.secondhand or self.channel)
+        for name in ("message_id", "reply_to", "quoted_user_id", "file_id"):
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, checked_id(value, name))
+        for name, longest in (("channel", MAX_ID), ("topic_name", MAX_ID), ("file_text", None)):
+            if (value := getattr(self, name)) is not None:
+                setattr(self, name, checked_text(value, name)[:longest])
         for name in ("sent_at", "edited_at", "expires_at"):
             check_time(getattr(self, name), name)
 
 
 @dataclass(slots=True, kw_only=True)
 class BotReply(Message):
-    shown: Sequence[Item] = ()  # all that its context held
-    recalled: Sequence[int] = ()  # the items among them that ranking chose
+    reads: Reads = field(default_factory=Reads)  # all that it was written from

@@ -16,6 +16,7 @@ _BATCH = 128
 
 
 class _Waiting(NamedTuple):
+    number: int
     agent: str
     message: Message
     receipt: asyncio.Future[Receipt]
@@ -26,7 +27,8 @@ class Recorder:
         self._store = store
         self._queues: dict[tuple[str, str], deque[_Waiting]] = {}
         self._committing: asyncio.Task[None] | None = None
-        self._handled = 0
+        self._batch: list[_Waiting] = []
+        self._numbered = 0
 
     async def record(self, agent: str, message: Message) -> Receipt:
         """Messages of a chat are stored in the order of the calls. A cancelled call still stores its own."""
@@ -35,7 +37,10 @@ class Recorder:
         queue = self._queues.setdefault((agent, chat), deque())
         if len(queue) >= MAX_WAITING:
             raise LimitError(f"{MAX_WAITING:,} messages of this chat are waiting to be stored; slow down")
-        queue.append(waiting := _Waiting(agent, message, asyncio.get_running_loop().create_future()))
+        self._numbered += 1
+        queue.append(
+            waiting := _Waiting(self._numbered, agent, message, asyncio.get_running_loop().create_future())
+        )
         if self._committing is None or self._committing.done():
             self._committing = asyncio.create_task(self._commit_all())
         return await waiting.receipt
@@ -45,27 +50,45 @@ class Recorder:
         return sum(map(len, self._queues.values()))
 
     async def drain(self) -> None:
-        """Wait for the messages that are queued now."""
-        target = self._handled + self.waiting + _BATCH
-        while self._committing and not self._committing.done() and self._handled < target:
+        """Wait for the messages that are queued now, though more may keep coming."""
+        last = self._numbered
+        while self._committing and not self._committing.done():
+            oldest = [*self._batch, *(queue[0] for queue in self._queues.values())]
+            if all(each.number > last for each in oldest):
+                return
             await asyncio.wait([self._committing], timeout=0.01)
 
     async def _commit_all(self) -> None:
         while batch := self._next_batch():
-            outcomes: list[Receipt | Exception]
-            try:
-                outcomes = [*await self._store.db.write(self._admit_all, batch)]
-            except Exception as error:
-                outcomes = [error] * len(batch)
-            self._handled += len(batch)
-            for waiting, outcome in zip(batch, outcomes, strict=True):
-                if waiting.receipt.done():
-                    continue
-                if isinstance(outcome, Exception):
-                    waiting.receipt.set_exception(outcome)
-                else:
-                    waiting.receipt.set_result(outcome)
+            self._batch = batch
+            while batch:
+                await self._commit(batch)
             self._store.written.set()
+
+    async def _commit(self, batch: list[_Waiting]) -> None:
+        """Takes what it has settled out of `batch`. A message that raises fails alone, and the rest stay."""
+        failed: list[_Waiting] = []
+
+        def admit_all(tx: Transaction) -> list[Receipt]:
+            receipts = []
+            for each in batch:
+                failed[:] = [each]
+                receipts.append(admission.admit(tx, self._store.settings, each.agent, each.message))
+            failed.clear()
+            return receipts
+
+        try:
+            receipts = await self._store.db.write(admit_all)
+        except Exception as error:
+            for each in failed or list(batch):
+                batch.remove(each)
+                if not each.receipt.done():
+                    each.receipt.set_exception(error)
+            return
+        for each, receipt in zip(batch, receipts, strict=True):
+            if not each.receipt.done():
+                each.receipt.set_result(receipt)
+        batch.clear()
 
     def _next_batch(self) -> list[_Waiting]:
         """One from each chat in turn, so that a flood in one delays the others by a batch at most."""
@@ -77,6 +100,3 @@ class Recorder:
             if queue:
                 self._queues[chat] = queue
         return batch
-
-    def _admit_all(self, tx: Transaction, batch: list[_Waiting]) -> list[Receipt]:
-        return [admission.admit(tx, self._store.settings, each.agent, each.message) for each in batch]

@@ -39,3 +39,18 @@ def describe(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
     return f"{type(error).__name__}{place}"
+
+
+def stack_of(error: BaseException) -> str:
+    """Where an unexpected fault and its causes arose, with no value or message in it. Ours explain themselves."""
+    lines, seen = list[str](), set[int]()
+    cause = None if isinstance(error, MemoryPluginError) else error
+    while cause is not None and id(cause) not in seen:
+        seen.add(id(cause))
+        lines.append(f"{'Caused by ' if lines else ''}{type(cause).__name__}, most recent call last:")
+        lines += [
+            f'  File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_name}'
+            for frame, line in traceback.walk_tb(cause.__traceback__)
+        ]
+        cause = cause.__cause__ or cause.__context__
+    return "".join(f"\n{line}" for line in lines)

@@ -1,8 +1,9 @@
 """Who is speaking, and where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
+from urllib.parse import unquote
 
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.limits import MAX_ID, checked_id, checked_text
@@ -30,6 +31,7 @@ class PlatformIdentity:
     username: str | None = None
     thread_id: str | None = None
     chat_title: str | None = None
+    protected: bool = field(default=False, compare=False)  # what they say here may never leave the chat
 
     def __post_init__(self) -> None:
         tidy = {
@@ -45,8 +47,8 @@ class PlatformIdentity:
         for label in ("name", "username", "chat_title"):
             if (value := getattr(self, label)) is not None:
                 tidy[label] = checked_text(value, label)[:MAX_ID].replace("\0", "")  # PostgreSQL has no NUL
-        for field, value in tidy.items():
-            object.__setattr__(self, field, value)
+        for label, value in tidy.items():
+            object.__setattr__(self, label, value)
 
     @classmethod
     def in_group(
@@ -117,3 +119,12 @@ def group_key(platform: str, chat_id: str) -> str:
 
 def dm_key(person: str) -> str:
     return f"dm_{person}"
+
+
+def identity_of_chat(key: str) -> PlatformIdentity:
+    """From a chat's key. A DM gives its person; in a group the chat's own id stands for nobody in particular."""
+    if key.startswith("dm_"):
+        platform, _, user_id = key.removeprefix("dm_").partition(":")
+        return PlatformIdentity.in_dm(unquote(platform), user_id)
+    platform, _, chat_id = key.partition("_")
+    return PlatformIdentity.in_group(unquote(platform), chat_id, chat_id)

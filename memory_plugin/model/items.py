@@ -1,9 +1,11 @@
 """What the store holds: chats, and the items that live in them."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum, StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 KNOWLEDGE = "knowledge"  # the key of the chat that holds an agent's knowledge
@@ -133,6 +135,9 @@ class Receipt:
     refusal: Refusal | None = None
 
 
+_topics: Callable[[str], dict[str, str]] = lru_cache(256)(json.loads)
+
+
 class Chat(NamedTuple):
     """One agent's side of a chat."""
 
@@ -145,7 +150,7 @@ class Chat(NamedTuple):
     length: int  # how many items it has ever taken in
     paused: bool
     sharing: bool | None  # a DM's switch; None until the person sets it
-    history_open: bool  # whether people who joined later may hear what came before
+    history_open: bool  # False keeps what came before its newest member from everyone
     joined_at: float  # when the newest of its current members joined
     erased_until: float  # imports bring back nothing said up to this time
     moved_to: int | None  # the chat that it became
@@ -154,6 +159,24 @@ class Chat(NamedTuple):
     auto_delete: float | None  # the platform's own timer, in seconds
     timezone: str | None  # an IANA name, in the place of the setting
     language: str | None  # of commands and notices, in the place of each speaker's
+    history_opened: bool  # by its admins, whatever the platform shows to people who join later
+    hides_history: bool | None  # the platform's own setting, once known
+    kept_since: float  # when it was last resumed
+    erase_at: float | None  # set when the bot is removed
+    timer_checked_at: float | None  # when the platform last confirmed `auto_delete`
+    topics: str | None  # JSON: the names of its threads
+
+    @property
+    def history_setting(self) -> bool | None:
+        """True where its admins opened the past, False where it is closed for all, None where the platform decides."""
+        return bool(self.history_open) if self.history_opened or not self.history_open else None
+
+    @property
+    def shows_past_to_newcomers(self) -> bool:
+        return bool(self.history_open and (self.history_opened or not self.hides_history))
+
+    def topic_name(self, thread_id: str | None) -> str | None:
+        return _topics(self.topics).get(thread_id) if self.topics and thread_id else None
 
     def expiry(self, sent_at: float, own: datetime | None) -> float | None:
         """When a message disappears here: at its own time or by the chat's timer, whichever is first."""

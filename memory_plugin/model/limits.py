@@ -1,17 +1,19 @@
 """The stated limits on input, all well above what real chats bring, and the usual ones of a context."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from memory_plugin.model.errors import InputError, LimitError
 
 MAX_TEXT = 1_000_000  # characters in a message or a query; Telegram allows 4,096, XMTP about a megabyte
 MAX_ID = 256  # characters in any id
+MAX_REMEMBERED = 10_000  # characters in a fact that is stored by hand
 MAX_WAITING = 50_000  # messages of one chat that wait to be committed
 
 BUDGET = 6000  # characters
 RECENT_LIMIT = 10  # messages
 MEMORY_LIMIT = 5  # learnt items
 WORKING_SIZE = 1000  # the newest items of a chat, which are kept in RAM
+GRACE_AFTER_REMOVAL = timedelta(days=30)  # admins remove and re-add a bot just to change its privacy mode
 
 
 def checked_text(text: str, what: str = "text") -> str:

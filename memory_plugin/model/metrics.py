@@ -1,13 +1,14 @@
 """OpenTelemetry instruments. They do nothing, and nothing leaves, until the owner installs a meter provider."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from logging import getLogger
 
 from opentelemetry.metrics import get_meter
 
-from memory_plugin.model.errors import describe
+from memory_plugin.model.errors import describe, stack_of
 
 meter = get_meter("memory_plugin")
 
@@ -20,6 +21,9 @@ backlog = meter.create_gauge("memory.backlog", description="Items that wait, by 
 model_calls = meter.create_counter("memory.model.calls", description="Calls to the language model")
 model_tokens = meter.create_counter("memory.model.tokens", description="Tokens sent and received")
 model_cost = meter.create_counter("memory.model.cost", "USD", "Model spend, by litellm's price list")
+
+KEPT_FAULTS = 20
+unsaved_faults = deque[tuple[float, str, str]](maxlen=KEPT_FAULTS)  # time, work and description
 
 
 @contextmanager
@@ -34,4 +38,5 @@ def timed(operation: str) -> Iterator[None]:
 def report_fault(work: str, error: BaseException) -> None:
     """Count and log a fault that must not reach the bot."""
     faults.add(1, {"work": work})
-    getLogger("memory_plugin").error("%s failed: %s", work, describe(error))
+    unsaved_faults.append((time.time(), work, describe(error)))
+    getLogger("memory_plugin").error("%s failed: %s%s", work, describe(error), stack_of(error))

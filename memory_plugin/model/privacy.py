@@ -7,6 +7,8 @@ from typing import NamedTuple
 from memory_plugin.model.identity import Place, dm_key
 from memory_plugin.model.items import ALL_AGENTS, Chat, Item, Status
 
+_NEVER = 2.5e11  # a time that no item has
+
 
 @dataclass(frozen=True, slots=True)
 class Reader:
@@ -34,13 +36,20 @@ class Grant(NamedTuple):
     status: Status = Status.VISIBLE
 
 
-def grants(reader: Reader, chats: Sequence[Chat], memberships: frozenset[int]) -> list[Grant]:
-    """All that a reader may see of `chats`, having been in those of `memberships`. The rest is hidden."""
+def grants(
+    reader: Reader, chats: Sequence[Chat], memberships: frozenset[int], present_since: float | None = 0
+) -> list[Grant]:
+    """All that a reader may see of `chats`. The rest is hidden.
+
+    They have been in the chats of `memberships`, and in the one being read in from `present_since`, which is
+    None for someone who was never seen there.
+    """
     knowledge = (Place.KNOWLEDGE, reader.agent), (Place.KNOWLEDGE, ALL_AGENTS)
     granted = [Grant((chat.id,)) for chat in chats if (chat.place, chat.agent) in knowledge]
-    granted += _from_agent(reader.agent, reader, chats, memberships)
+    since = _readable_since([chat for chat in chats if chat.key == reader.chat], present_since)
+    granted += _from_agent(reader.agent, reader, chats, memberships, since)
     for agent in reader.linked_agents if reader.person else ():
-        theirs = _from_agent(agent, reader, chats, memberships)
+        theirs = _from_agent(agent, reader, chats, memberships, since)
         granted += [
             grant._replace(subject=reader.person) for grant in theirs if grant.status is Status.VISIBLE
         ]
@@ -48,12 +57,11 @@ def grants(reader: Reader, chats: Sequence[Chat], memberships: frozenset[int]) -
 
 
 def _from_agent(
-    agent: str, reader: Reader, chats: Sequence[Chat], memberships: frozenset[int]
+    agent: str, reader: Reader, chats: Sequence[Chat], memberships: frozenset[int], since: float | None
 ) -> Iterator[Grant]:
     by_key = {chat.key: chat for chat in chats if chat.agent == agent}
     here = by_key.get(reader.chat) if reader.chat else None
     dm = by_key.get(dm_key(reader.person)) if reader.person else None
-
     if reader.in_own_dm:
         if dm:
             yield Grant((dm.id,))
@@ -61,7 +69,6 @@ def _from_agent(
         if groups:
             yield Grant(tuple(sorted(groups)), sole_author=reader.person)
     elif reader.chat is not None:
-        since = _latest_join([chat for chat in chats if chat.key == reader.chat])
         if here and here.place != Place.GROUP:
             return
         if here:
@@ -72,9 +79,17 @@ def _from_agent(
                 yield Grant((here.id,), subject=reader.person, since=since, status=Status.QUOTES_SHARED)
 
 
-def _latest_join(sides: Iterable[Chat]) -> float | None:
-    """Where a group keeps its past from later members, the time from which all of them were there."""
-    return max((chat.joined_at for chat in sides if not chat.history_open and chat.joined_at), default=None)
+def _readable_since(sides: Iterable[Chat], present_since: float | None) -> float | None:
+    """A group that hides its past shows a person what came since they joined. A closed one shows everyone
+    what came since its newest member did."""
+    limits = [0.0]
+    for chat in sides:
+        if not chat.shows_past_to_newcomers:
+            limits += (
+                _NEVER if present_since is None else present_since,
+                0 if chat.history_open else chat.joined_at,
+            )
+    return max(limits) or None
 
 
 def _own_dm(reader: Reader, chats: Iterable[Chat]) -> Iterator[Chat]:

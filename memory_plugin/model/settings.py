@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -31,12 +32,13 @@ from pydantic_settings import SettingsError as SourceError
 
 from memory_plugin.model.errors import InputError, SettingsError
 
-DEFAULT_EMBEDDER = "onnx:Xenova/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDER = "granite:ibm-granite/granite-embedding-97m-multilingual-r2"
 AGENT_NAME = r"^[\w.:@-]{1,128}$"
 
 
 def _split_commas(value: object) -> object:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+    """As a JSON list, or bare: `["a", "b"]` and `a, b` are the same."""
+    return re.findall(r"[^\s,\[\]\"']+", value) if isinstance(value, str) else value
 
 
 @cache
@@ -98,12 +100,13 @@ class Settings(BaseSettings):
 
     embedder: str = Field(
         DEFAULT_EMBEDDER,
-        pattern=r"^(onnx|sentence-transformers|litellm):.+$",
-        description="onnx:REPOSITORY, sentence-transformers:MODEL or litellm:MODEL",
+        pattern=r"^(granite|onnx|sentence-transformers|litellm):.+$",
+        description="granite:REPOSITORY, onnx:REPOSITORY, sentence-transformers:MODEL or litellm:MODEL",
     )
     timezone: Annotated[str, AfterValidator(zone_named)] = Field(
         "UTC", description="a time zone such as Europe/Berlin"
     )
+    language: str = Field("en", min_length=2, description="a language code, such as es")
     working_memory_mb: int = Field(128, ge=8, description="a number of megabytes, 8 or more")
 
     llm_model: str | None = Field(None, description="a litellm model name, such as ollama_chat/llama3.2")
@@ -113,6 +116,9 @@ class Settings(BaseSettings):
     llm_timeout: float = Field(120, gt=0, description="the seconds to wait for the model's answer")
     llm_options: dict[str, JsonValue] = Field(
         {}, description='a table of further arguments for litellm, such as {"reasoning_effort": "low"}'
+    )
+    transcription_model: str | None = Field(
+        None, description="a litellm speech-to-text model, such as whisper-1"
     )
     prompts_dir: Path | None = Field(None, description="a folder of prompt files that exists")
     planner: bool = Field(False, description="true or false")

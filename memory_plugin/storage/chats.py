@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, insert, select, update
+import orjson
+from sqlalchemy import bindparam, func, insert, select, update
 
 from memory_plugin.model.identity import Place, PlatformIdentity
 from memory_plugin.model.items import ALL_AGENTS, KNOWLEDGE, Chat, Refusal
 from memory_plugin.model.settings import Settings
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
-from memory_plugin.storage.sql.schema import chats, members
+from memory_plugin.storage.sql.schema import chats, items, members
 from memory_plugin.storage.sql.session import Transaction
 
-# Their encryption keeps a group's past from those who join later, and so must the bot.
-_PLATFORMS_WITH_CLOSED_HISTORY = {"xmtp"}
+ABANDONED = "abandoned"  # a mark on a chat that was erased because the bot had been removed
+_MAX_TOPICS = 500
 
 
 class Member(NamedTuple):
@@ -24,6 +25,10 @@ class Member(NamedTuple):
     spam_count: int = 0
     blocked_until: float = 0.0
     block_count: int = 0
+    kept_since: float = 0.0
+    joined_at: float | None = None
+    left_at: float | None = None
+    seen_at: float | None = None
 
 
 SELECT_CHATS = select(*(chats.c[field] for field in Chat._fields))
@@ -32,8 +37,25 @@ _BY_ID = Prepared(SELECT_CHATS.where(chats.c.id == bindparam("id")))
 _IS_MEMBER = members.c.chat_id == bindparam("chat"), members.c.person == bindparam("who")
 _MEMBER = Prepared(select(*(members.c[field] for field in Member._fields)).where(*_IS_MEMBER))
 _ADD_MEMBER = Prepared(insert(members).values(chat_id=bindparam("chat"), person=bindparam("who")).inline())
+_SEEN = Prepared(update(members).where(*_IS_MEMBER).values(seen_at=bindparam("first")))
+_FIRST_MESSAGE = Prepared(
+    select(func.min(items.c.at)).where(
+        items.c.chat_id == bindparam("chat"), items.c.author == bindparam("who")
+    )
+)
+_NEWEST_MEMBER = Prepared(
+    update(chats)
+    .where(chats.c.id == bindparam("id"), chats.c.joined_at < bindparam("at"))
+    .values(joined_at=bindparam("at"))
+)
 _CHANGED = update(chats).where(among(chats.c.id, "ids")).values(version=bindparam("tick"))
 _MARK_CHANGED, _MARK_SHRUNK = Prepared(_CHANGED), Prepared(_CHANGED.values(shrunk=bindparam("tick")))
+
+
+def lists_members(platform: str) -> bool:
+    """XMTP lists a group's members, so no join is missed. Its encryption also keeps a group's past from those
+    who join later, so such a group starts closed."""
+    return platform == "xmtp"
 
 
 def find(tx: Transaction, agent: str, key: str) -> Chat | None:
@@ -59,7 +81,7 @@ def agents(tx: Transaction) -> list[str]:
 
 
 def ensure(tx: Transaction, agent: str, identity: PlatformIdentity) -> Chat:
-    history_open = identity.platform not in _PLATFORMS_WITH_CLOSED_HISTORY
+    history_open = not lists_members(identity.platform)
     chat = find(tx, agent, identity.home) or create(tx, agent, identity.home, identity.place, history_open)
     if identity.is_group and identity.chat_title not in (None, chat.title):
         change(tx, chat.id, title=identity.chat_title)
@@ -81,6 +103,19 @@ def change(tx: Transaction, chat_id: int, **columns: Any) -> None:
     tx.execute(update(chats).where(chats.c.id == chat_id).values(columns))
 
 
+def keep(tx: Transaction, chat_id: int) -> None:
+    """The bot is in the chat after all."""
+    marks = tx.execute(select(chats.c.marks).where(chats.c.id == chat_id)).scalar_one()
+    change(
+        tx, chat_id, erase_at=None, marks={name: value for name, value in marks.items() if name != ABANDONED}
+    )
+
+
+def name_topic(tx: Transaction, chat: Chat, thread_id: str, name: str) -> None:
+    names = orjson.loads(by_id(tx, chat.id).topics or "{}") | {thread_id: name}
+    change(tx, chat.id, topics=orjson.dumps(dict(list(names.items())[-_MAX_TOPICS:])).decode())
+
+
 def mark_changed(tx: Transaction, chat_ids: Iterable[int], *, shrunk: bool = False) -> None:
     """Tell every process's working memory. `shrunk`: an item may have left some reader's view."""
     tx.run(_MARK_SHRUNK if shrunk else _MARK_CHANGED, ids=listed(chat_ids), tick=tx.tick)
@@ -95,6 +130,33 @@ def ensure_member(tx: Transaction, chat_id: int, person: str) -> Member:
     if (found := member(tx, chat_id, person)) is None:
         tx.run(_ADD_MEMBER, chat=chat_id, who=person)
     return found or Member()
+
+
+def note_seen(tx: Transaction, chat: Chat, who: PlatformIdentity, member: Member, at: float) -> None:
+    """Someone whose joining was missed counts as having joined when they were first seen."""
+    if not who.is_group or lists_members(who.platform):
+        return
+    since = member.joined_at or member.seen_at
+    if member.left_at and (since or 0) < member.left_at < at:
+        change_member(tx, chat.id, who.person, joined_at=at)
+    elif since is None:
+        at = min(at, _first_message_at(tx, chat.id, who.person) or at)
+        tx.run(_SEEN, chat=chat.id, who=who.person, first=at)
+    else:
+        return
+    tx.run(_NEWEST_MEMBER, id=chat.id, at=at)
+
+
+def present_since(tx: Transaction, chat_id: int, person: str) -> float | None:
+    """When they joined or, failing that, were first seen, in imported history too. None for a stranger."""
+    known = member(tx, chat_id, person) or Member()
+    sightings = filter(None, [known.seen_at, _first_message_at(tx, chat_id, person)])
+    return known.joined_at or min(sightings, default=None)
+
+
+def _first_message_at(tx: Transaction, chat_id: int, person: str) -> float | None:
+    at: float | None = tx.rows(_FIRST_MESSAGE, chat=chat_id, who=person)[0][0]
+    return at
 
 
 def refusal_for(tx: Transaction, settings: Settings, chat: Chat | None, person: str) -> Refusal | None:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Connection, delete, func, insert, select, union_all, update
 
 from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.engines import LONG_STATEMENT, silence_timeout
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
 from memory_plugin.storage.sql.schema import contents, items
 from memory_plugin.storage.sql.session import Transaction
@@ -62,4 +63,5 @@ def drop_erased(tx: Transaction) -> None:
 
 
 def compact(connection: Connection) -> None:
-    connection.exec_driver_sql("VACUUM")
+    with silence_timeout.set(LONG_STATEMENT):
+        connection.exec_driver_sql("VACUUM")

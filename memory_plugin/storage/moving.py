@@ -59,7 +59,17 @@ def _absorb(tx: Transaction, old: Chat, new: Chat) -> None:
         was = chats.ensure_member(tx, old.id, row.person)
         consent = was.consent if row.consent is None else row.consent
         erased_until = max(was.erased_until, row.erased_until)
-        chats.change_member(tx, old.id, row.person, consent=consent, erased_until=erased_until)
+        kept_since = max(was.kept_since, row.kept_since)
+        present = {name: getattr(was, name) or getattr(row, name) for name in ("joined_at", "seen_at")}
+        chats.change_member(
+            tx,
+            old.id,
+            row.person,
+            consent=consent,
+            erased_until=erased_until,
+            kept_since=kept_since,
+            **present,
+        )
     for column in (members.c.chat_id, tombstones.c.chat_id, schema.chats.c.id):
         tx.execute(delete(column.table).where(column == new.id))
-    chats.change(tx, old.id, length=old.length + new.length)
+    chats.change(tx, old.id, length=old.length + new.length, joined_at=max(old.joined_at, new.joined_at))

@@ -1,14 +1,16 @@
 """Putting items into the store and changing them, with their contents and word index kept in step."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, text, update
 
-from memory_plugin.language.terms import terms_of, traits_of
+from memory_plugin.language.dates import traits_of
+from memory_plugin.language.terms import name_terms, terms_of
 from memory_plugin.model.items import START_USEFULNESS, Kind, Learning, Status
 from memory_plugin.storage import chats, contents
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, encode_body
@@ -23,7 +25,7 @@ class Content:
 
     def __init__(self, text: str, **fields: Any) -> None:
         self.body = encode_body(text=text, **fields)
-        self.terms = terms_of(text)
+        self.terms = [*terms_of(text), *name_terms(fields.get("name"), fields.get("username"))]
         self.traits = traits_of(text)
 
 
@@ -48,7 +50,18 @@ _GROW = Prepared(
     update(schema.chats)
     .where(schema.chats.c.id == bindparam("chat"))
     .values(length=schema.chats.c.length + bindparam("added"), version=bindparam("tick"))
-    .returning(schema.chats.c.length)
+    .returning(schema.chats.c.length, schema.chats.c.agent)
+)
+_COUNT_DAY = Prepared(
+    text(
+        "INSERT INTO daily_messages VALUES (:agent, :day, :added) "
+        "ON CONFLICT (agent, day) DO UPDATE SET messages = daily_messages.messages + excluded.messages"
+    )
+)
+_DAYS = Prepared(
+    select(schema.chats.c.agent, items.c.at)
+    .join_from(items, schema.chats, schema.chats.c.id == items.c.chat_id)
+    .where(among(items.c.id, "ids"), items.c.key.is_not(None))
 )
 _INDEX = Prepared(insert(schema.words).inline())
 _UNINDEX = Prepared(
@@ -73,7 +86,7 @@ def author_hash(sole_author: str | None) -> int:
 
 def add(tx: Transaction, chat_id: int, new_items: Sequence[NewItem]) -> list[int]:
     """Store items in a chat and return their ids. An id may be set beforehand, from `tx.new_id()`."""
-    ((length,),) = tx.rows(_GROW, chat=chat_id, added=len(new_items), tick=tx.tick)
+    ((length, agent),) = tx.rows(_GROW, chat=chat_id, added=len(new_items), tick=tx.tick)
     content_ids = contents.append(tx, (_packed(new.content) for new in new_items))
     rows, postings = [], []
     for position, (new, content_id) in enumerate(
@@ -98,6 +111,7 @@ def add(tx: Transaction, chat_id: int, new_items: Sequence[NewItem]) -> list[int
         postings += _postings(chat_id, row["id"], row["sole_author"], new.content.terms)
     tx.run_many(_INSERT, rows)
     tx.run_many(_INDEX, sorted(postings, key=itemgetter("term")))  # a page at a time
+    _count_days(tx, ((agent, row["at"]) for row in rows if row["key"]), 1)
     return [row["id"] for row in rows]
 
 
@@ -119,13 +133,13 @@ def rewrite(tx: Transaction, item_id: int, content: Content, *, same_text: bool 
     """Give an item new content, and erase the old. Its vector is made again unless the text is the same."""
     ((_, chat_id, sole_author, old_content_id, *_),) = stored = tx.rows(_STORED, ids=listed([item_id]))
     (content_id,) = contents.append(tx, [_packed(content)])
-    columns: dict[str, Any] = {"content_id": content_id, "traits": content.traits, "version": tx.tick}
+    columns: dict[str, Any] = {"content_id": content_id, "version": tx.tick}
     if same_text:
         contents.erase(tx, [old_content_id])
     else:
         _erase_contents(tx, stored)
         tx.run_many(_INDEX, _postings(chat_id, item_id, sole_author, content.terms))
-        columns |= {"vector_id": None, "archived": False}
+        columns |= {"traits": content.traits, "vector_id": None, "archived": False}
     tx.execute(update(items).where(items.c.id == item_id), columns)
     chats.mark_changed(tx, [chat_id])
 
@@ -134,7 +148,9 @@ def remove(tx: Transaction, item_ids: Sequence[int]) -> None:
     """Delete items that `removal.mark_deleted` has hidden."""
     ids = {"ids": listed(item_ids)}
     _erase_contents(tx, tx.rows(_STORED, **ids))
-    for column in (items.c.id, schema.sources.c.item_id, schema.sources.c.source_id, schema.votes.c.item_id):
+    _count_days(tx, tx.rows(_DAYS, **ids), -1)
+    links = *schema.sources.c["item_id", "source_id"], *schema.comparisons.c, schema.votes.c.item_id
+    for column in (items.c.id, *links):
         tx.execute(delete(column.table).where(among(column, "ids")), ids)
 
 
@@ -149,6 +165,13 @@ def mark_stale(tx: Transaction, vectors: Iterable[tuple[int, int]]) -> None:
         chosen = {"chats": listed({chat for chat, _ in pairs}), "ids": listed(item for _, item in pairs)}
         pairs -= {(chat, item) for chat, item in tx.execute(queued, chosen)}
     tx.run_many(_STALE, [{"chat_id": chat, "item_id": item} for chat, item in pairs])
+
+
+def _count_days(tx: Transaction, messages: Iterable[tuple[str, float]], sign: int) -> None:
+    days = Counter((agent, int(at / 86_400)) for agent, at in messages)
+    tx.run_many(
+        _COUNT_DAY, [{"agent": agent, "day": day, "added": sign * n} for (agent, day), n in days.items()]
+    )
 
 
 def _erase_contents(tx: Transaction, stored: list[Any]) -> None:

@@ -1,1 +1,5 @@
 """Fakes for tests of a bot: no download, no network, and the same result every time."""
+
+from memory_plugin.testing.embedder import FakeEmbedder
+
+__all__ = ["FakeEmbedder"]

@@ -7,8 +7,8 @@ import pytest
 from memory_plugin import Kind, Memory, PlatformIdentity
 from memory_plugin.erasure import expiry
 from memory_plugin.erasure.purge import compact
-from memory_plugin.intake.events import GRACE_AFTER_REMOVAL
 from memory_plugin.model.items import Refusal
+from memory_plugin.model.limits import GRACE_AFTER_REMOVAL
 from memory_plugin.storage import chats, deriving
 from tests.support.people import ago, ann, ann_dm, ann_elsewhere, bob, files_holding, fill, found, shown
 from tests.support.stores import embedded_only
@@ -65,23 +65,6 @@ async def test_a_redelivery_does_not_bring_it_back_but_new_words_are_kept(memory
     assert (await memory.record(ann, "a fresh start", message_id="2")).stored
 
 
-async def test_replies_go_with_what_they_repeat_or_answer_and_no_further(memory):
-    await memory.record(ann, "I keep a tarantula", message_id="1")
-    await memory.record_reply(ann, "Noted, how lovely", answers="1")
-    for key, text in [
-        ("2", "Someone keeps a tarantula"),
-        ("3", "Noted: yes, a tarantula"),
-        ("4", "Noted, it is sunny"),
-    ]:
-        await memory.record(bob, f"pets? {key}", message_id=key, spam_exempt=True)
-        await memory.record_reply(bob, text, answers=key, context=await memory.context(bob, "pets?"))
-    await memory.forget(ann)
-    left = await shown(memory, bob, "pets")
-    assert "sunny" in left
-    assert "lovely" not in left
-    assert files_holding(memory, "tarantula") == []
-
-
 async def test_a_reply_still_being_written_is_not_stored_after_the_erasure(memory):
     await memory.record(ann, "I keep a tarantula", message_id="1")
     context = await memory.context(bob, "who keeps a tarantula?")
@@ -128,16 +111,16 @@ async def test_expiry_retention_and_removal_erase_by_the_clock(settings):
         await memory.record(ann, "timed words")
         await memory.events.set_auto_delete(ann, timedelta(minutes=1), since=ago(minutes=1))
         await memory.record(ann_elsewhere, "ancient words", sent_at=ago(days=40))
-        await memory.record(ann_elsewhere, "abandoned words")
+        await memory.record(ann_elsewhere, "deserted words")
         await memory.controls.set_retention(ann_elsewhere, timedelta(days=30))
         assert len(await found(memory, ann_dm, "words")) == 3
 
         await memory.events.bot_removed(ann_elsewhere)
         now[0] += 120
-        assert await found(memory, ann_dm, "words") == ["abandoned words"]
+        assert await found(memory, ann_dm, "words") == ["deserted words"]
         now[0] += GRACE_AFTER_REMOVAL.total_seconds()
         await expiry.apply_retention(memory.store)
-        assert [files_holding(memory, word) for word in ("brief", "timed", "ancient", "abandoned")] == [
+        assert [files_holding(memory, word) for word in ("brief", "timed", "ancient", "deserted")] == [
             []
         ] * 4
 

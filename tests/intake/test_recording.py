@@ -10,6 +10,7 @@ from memory_plugin.model.limits import MAX_TEXT
 from tests.support.people import ago, ann, ann_dm, bob, found, shown
 
 
+@pytest.mark.meaning
 async def test_a_message_is_found_by_its_words_at_once_and_by_meaning_after_a_flush(memory):
     await memory.record(ann, "My dog is called Biscuit", message_id="7")
     await memory.record(bob, "The invoice is overdue")

@@ -15,6 +15,7 @@ from aiogram_memory.testing import LoopbackTelegram, Room
 from memory_plugin import Memory, PlatformIdentity
 from memory_plugin.model import privacy
 from memory_plugin.storage import chats, reading
+from memory_plugin.testing import FakeEmbedder
 
 USER = {"id": 7, "is_bot": False, "first_name": "Ann"}
 DM = {"id": 7, "type": "private", "first_name": "Ann"}
@@ -38,7 +39,7 @@ class Host:
 
     def __init__(self, settings, *, api=None, changes=None, bot=None, **options):
         self.clock = Clock()
-        self.memory = Memory(settings.model_copy(update=changes), clock=self.clock)
+        self.memory = Memory(settings.model_copy(update=changes), clock=self.clock, embedder=FakeEmbedder())
         self.dp = Dispatcher()
         self.contexts = []
         setup_memory(self.dp, self.memory, **options)

@@ -9,8 +9,8 @@ from aiogram.exceptions import TelegramMigrateToChat
 from aiogram.filters import Command
 
 from memory_plugin.erasure import expiry
-from memory_plugin.intake.events import GRACE_AFTER_REMOVAL
 from memory_plugin.model.items import START_USEFULNESS
+from memory_plugin.model.limits import GRACE_AFTER_REMOVAL
 from tests.telegram.harness import feed, identity, raw_message, stored
 
 DAY = 24 * 3600

@@ -5,6 +5,7 @@ half-way, nor hold the write lock while the event loop is busy elsewhere.
 """
 
 import asyncio
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from typing import Concatenate
 
 from sqlalchemy import Connection
 
-from memory_plugin.model.errors import StoreError
+from memory_plugin.model.errors import SettingsError, StoreError
 from memory_plugin.model.settings import Settings
 from memory_plugin.storage.sql import engines, locks, migrations
 from memory_plugin.storage.sql.session import LOCK_TIMEOUT, Session, Transaction
@@ -50,23 +51,24 @@ class Database:
         self._settings, self._clock = settings, clock
         self._threads: list[ConnectionThread] = []
         self._held = AsyncExitStack()
+        self._opened_in = 0  # a process id
         self._opening: asyncio.Task[list[ConnectionThread]] | None = None
 
     async def read[**P, T](
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        thread = min((self._threads or await self._open())[1:], key=lambda thread: thread.waiting)
+        thread = min((await self._open())[1:], key=lambda thread: thread.waiting)
         return await thread.run(thread.session.read, lambda tx: work(tx, *args, **kwargs))
 
     async def write[**P, T](
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        thread = (self._threads or await self._open())[0]
+        thread = (await self._open())[0]
         return await thread.run(thread.session.write, lambda tx: work(tx, *args, **kwargs))
 
     async def bare[T](self, work: Callable[[Connection], T]) -> T:
         """Run `work` on the writer's connection, outside any transaction."""
-        thread = (self._threads or await self._open())[0]
+        thread = (await self._open())[0]
         return await thread.run(thread.session.bare, work)
 
     async def empty_log(self) -> None:
@@ -80,8 +82,14 @@ class Database:
             await asyncio.sleep(0.02)
 
     async def open(self) -> None:
-        if not self._threads:
-            await self._open()
+        await self._open()
+
+    def refuse_if_forked(self) -> None:
+        if self._threads and self._opened_in != os.getpid():
+            raise SettingsError(
+                "This Memory was open when its process forked, as under gunicorn --preload, and its connections "
+                "stayed behind. Call `await memory.close()` before the fork: it opens again at its next use."
+            )
 
     async def settle(self) -> None:
         """Wait for an opening that is under way."""
@@ -99,6 +107,9 @@ class Database:
             thread.session.deadline = time.monotonic() + LOCK_TIMEOUT / 4
 
     async def _open(self) -> list[ConnectionThread]:
+        if self._threads:
+            self.refuse_if_forked()
+            return self._threads
         self._opening = self._opening or asyncio.create_task(self._connect())
         return await asyncio.shield(self._opening)
 
@@ -115,6 +126,7 @@ class Database:
                 ]
                 await threads[0].run(migrations.upgrade, sessions[0])
                 self._threads, self._held = threads, held.pop_all()
+                self._opened_in = os.getpid()
         finally:
             self._opening = None
         return threads

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from memory_plugin.storage.sql.files import DATABASE_FILE
 
 _PRAGMAS = (
     "journal_mode = WAL",
-    "synchronous = NORMAL",  # a killed process loses nothing; a power cut, the last moments
+    "synchronous = FULL",  # a commit waits for the disk, so a power cut loses nothing that was acknowledged
+    "fullfsync = ON",  # on macOS a plain sync leaves the data in the drive's cache
     "wal_autocheckpoint = 4000",
     "journal_size_limit = 33554432",
     "busy_timeout = 10",  # SQLite's own wait backs off, and so starves behind an import. `Session` retries.
@@ -39,9 +41,12 @@ _POSTGRES_OPTIONS = {
 _POSTGRES_PLANNING = "SET enable_seqscan = off; SET random_page_cost = 1.1; SET jit = off"
 # Writers take turns, so one whose process is frozen must not keep its turn.
 _POSTGRES_WRITE = (
-    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '60s'"
+    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'"
 )
 _POSTGRES_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# Seconds to wait for an answer to one statement. It is above the wait for a lock.
+silence_timeout = ContextVar("silence_timeout", default=25.0)
+LONG_STATEMENT = 3600.0  # for a migration or a VACUUM, whose time grows with the store
 _CUT_OFF = ("08006", "25P03", "57P01", "57P02", "57P03")
 _POSTGRES_CAUSES = {
     "42501": "does not let this user make or change tables there",
@@ -126,8 +131,28 @@ def _postgres_engine(address: str) -> Engine:
         engine = create_engine(url, **_ENGINE_OPTIONS)
     except ImportError:
         raise missing_extra("database_url", "postgres") from None
+    event.listen(engine, "do_connect", _connect_postgres)
     event.listen(engine, "connect", lambda connection, _: connection.execute(_POSTGRES_PLANNING))
     return engine
+
+
+def _connect_postgres(
+    _dialect: object, _record: object, arguments: list[Any], options: dict[str, Any]
+) -> Any:
+    """A frozen server's kernel keeps the connection alive, so only a limit on each wait notices it."""
+    import psycopg
+
+    class Limited(psycopg.Connection[Any]):
+        def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+            try:
+                return super().wait(gen, interval, timeout or silence_timeout.get())
+            except psycopg.errors._WaitTimeout:
+                if timeout:
+                    raise
+                self.close()
+                raise psycopg.OperationalError("the server is silent") from None
+
+    return Limited.connect(*arguments, **options)
 
 
 def begin_statement(engine: Engine, *, writing: bool) -> str:

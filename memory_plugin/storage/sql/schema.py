@@ -23,6 +23,11 @@ metadata = MetaData()
 
 Id = BigInteger().with_variant(Integer(), "sqlite")  # only INTEGER is SQLite's own row id
 
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
 # One row. Every write begins by advancing it, which also makes PostgreSQL's writers take turns.
 ticks = Table(
     "ticks",
@@ -44,6 +49,11 @@ chats = Table(
     Column("paused", Boolean, nullable=False, server_default=text("false")),
     Column("sharing", Boolean),
     Column("history_open", Boolean, nullable=False),
+    Column("history_opened", Boolean, nullable=False, server_default=text("false")),  # by its admins
+    Column("hides_history", Boolean),  # the platform's own setting, once known
+    Column("kept_since", Double, nullable=False, server_default="0"),  # when it was last resumed
+    Column("timer_checked_at", Double),  # when the platform last confirmed auto_delete, if it can be asked
+    Column("topics", Text),  # JSON: the names of its threads
     Column("joined_at", Double, nullable=False, server_default="0"),
     Column("erased_until", Double, nullable=False, server_default="0"),
     Column("moved_to", BigInteger),
@@ -55,6 +65,8 @@ chats = Table(
     Column("timezone", Text),  # in the place of the setting
     Column("language", Text),  # of commands and notices, in the place of each speaker's
     Index("chats_by_key", "key", "agent", unique=True),
+    Index("chats_by_change", "agent", "version"),
+    _partial("chats_to_erase", "erase_at", where="erase_at IS NOT NULL"),
 )
 
 members = Table(
@@ -65,6 +77,8 @@ members = Table(
     Column("consent", Boolean),  # None until they say
     Column("joined_at", Double),
     Column("left_at", Double),
+    Column("seen_at", Double),  # when the bot first saw them, which counts where it missed their joining
+    Column("kept_since", Double, nullable=False, server_default="0"),  # when they last agreed
     Column("erased_until", Double, nullable=False, server_default="0"),
     Column("spam_score", Double, nullable=False, server_default="0"),
     Column("scored_at", Double, nullable=False, server_default="0"),
@@ -81,10 +95,7 @@ members = Table(
 UNARCHIVED = text("vector_id > 0 AND archived = false")
 UNLEARNT = text("learning = 1")
 DELETED = text("status = 4")
-
-
-def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+LASTING = text("traits >= 256")
 
 
 items = Table(
@@ -126,6 +137,7 @@ items = Table(
     Index("items_by_author", "chat_id", "author", "at"),
     _partial("items_by_parent", "parent_id", where="parent_id IS NOT NULL"),
     _partial("items_learnt", "chat_id", "subject", "kind", where="key IS NULL"),
+    _partial("items_lasting", "chat_id", "author", "traits", where=LASTING.text),
     _partial("items_to_embed", "at", where="vector_id IS NULL"),
     _partial("items_to_archive", "chat_id", "at", where=UNARCHIVED.text),
     _partial("items_to_learn", "chat_id", "at", where=UNLEARNT.text),
@@ -158,7 +170,27 @@ sources = Table(
     Column("item_id", BigInteger, primary_key=True),
     Column("source_id", BigInteger, primary_key=True),
     Column("cited", Boolean, nullable=False),  # evidence, as against text that it merely repeats
+    Column("background", Boolean, nullable=False, server_default=text("false")),  # only shown to a reply
     Index("sources_by_source", "source_id"),
+    sqlite_with_rowid=False,
+)
+
+# Replies that were shown a deleted item, until the purge has compared their meanings.
+comparisons = Table(
+    "comparisons",
+    metadata,
+    Column("item_id", BigInteger, primary_key=True),
+    Column("source_id", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# How many messages and replies each agent holds from each day (UTC), so that a chart need not count them.
+daily_messages = Table(
+    "daily_messages",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("messages", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
 
@@ -179,6 +211,8 @@ tombstones = Table(
     metadata,
     Column("chat_id", BigInteger, primary_key=True),
     Column("key", Text, primary_key=True),
+    Column("tick", BigInteger, nullable=False, server_default="0"),
+    Index("tombstones_by_tick", "tick"),
     sqlite_with_rowid=False,
 )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect
 
 from memory_plugin.model.errors import StoreError
+from memory_plugin.storage.sql.engines import LONG_STATEMENT, silence_timeout
 from memory_plugin.storage.sql.schema import metadata
 from memory_plugin.storage.sql.session import Session
 
@@ -45,7 +46,7 @@ def _upgrade(connection: Connection, session: Session) -> None:
 
     options = config.Config(attributes={"connection": connection})
     options.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-    with _ALEMBIC_IN_USE, session.transaction(writing=True):
+    with _ALEMBIC_IN_USE, session.transaction(writing=True), silence_timeout.set(LONG_STATEMENT):
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})")
         command.upgrade(options, "head")
