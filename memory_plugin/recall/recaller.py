@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
+from zoneinfo import ZoneInfo
 
 from memory_plugin.index.candidates import Candidates
 from memory_plugin.model.errors import InputError
@@ -88,7 +89,7 @@ class Recaller:
         ][:limit]
 
     async def format(
-        self, reader: Reader, items: Sequence[Item], *, budget: int, query: str = ""
+        self, reader: Reader, items: Sequence[Item], *, budget: int, query: str = "", ids: bool = False
     ) -> Formatted:
         """Items that a read returned, in order of time. The first ones given stay if not all fit."""
         _check_counts(budget=budget)
@@ -97,6 +98,10 @@ class Recaller:
         composer = Composer(Labels(names, pool.audience, pool.now), reader, query, budget)
         composer.page.fill(1, ((heading_for(item, reader), item) for item in items))
         return Formatted(str(composer.page), tuple(composer.page.items.values()))
+
+    async def timezone(self, reader: Reader) -> ZoneInfo:
+        here = (await self._store.db.read(audiences.of, reader)).here
+        return ZoneInfo((here and here.timezone) or self._store.settings.timezone)
 
     async def _filter(
         self,
