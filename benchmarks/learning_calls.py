@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.data import identity, load_messages
 from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
-from memory_plugin.learning.jobs.run import HOUR
+from memory_plugin.learning.jobs.steps import HOUR
 from tests.support.model_server import ModelServer, note
 
 TICK = 60  # seconds; the sets' own times are not much finer
@@ -56,7 +56,9 @@ async def main():
         messages = messages[max(len(messages) - arguments.limit, 0) // 2 :][: arguments.limit]
     with TemporaryDirectory() as folder:
         async with ModelServer() as server:
-            server.answers["notes"] = lambda call: {"notes": [note(line) for line in call.lines[::5]]}
+            server.answers["notes"] = lambda call: {
+                "notes": [note(line, replaces=[]) for line in call.lines[::5]]
+            }
             replay = Replay(Settings(data_dir=folder, **server.settings), messages[0].time.timestamp())
             async with replay.memory as memory:
                 await replay.run(messages)

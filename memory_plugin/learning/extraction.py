@@ -1,185 +1,216 @@
-"""One batch of a chat's backlog: choosing it, one model call, and storing what is grounded."""
+"""Learning from one batch: what the model is shown, one call, and storing the notes that pass the checks."""
 
 import asyncio
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from sqlalchemy import tuple_
+import numpy as np
 
-from memory_plugin.learning import notes, pacing
-from memory_plugin.learning.checks import sharing
-from memory_plugin.learning.checks.grounding import Batch, ground
+from memory_plugin.learning import batches, history, notes
+from memory_plugin.learning.checks import grounding, sharing
+from memory_plugin.learning.checks.grounding import Verdict
 from memory_plugin.learning.checks.sensitivity import asks_secrecy
-from memory_plugin.learning.model import LanguageModel, ModelFault
-from memory_plugin.learning.schemas import Notes
-from memory_plugin.learning.transcript import BUDGET, transcript
-from memory_plugin.model.identity import dm_key
-from memory_plugin.model.items import NOTES, Chat, Item, Learning
-from memory_plugin.storage import backlog, learnt, personal, spending, writing
-from memory_plugin.storage.deriving import Draft, SourcesChangedError
-from memory_plugin.storage.sql import state
-from memory_plugin.storage.sql.schema import items
+from memory_plugin.learning.model import LanguageModel
+from memory_plugin.learning.schemas import ComparedNote, Note, Notes
+from memory_plugin.learning.transcript import BUDGET, Batch, zone_of
+from memory_plugin.model.errors import EmbedderError, SettingsError
+from memory_plugin.model.items import Chat, Item, Learning
+from memory_plugin.model.privacy import Grant
+from memory_plugin.model.settings import Settings
+from memory_plugin.providers import vectors
+from memory_plugin.providers.models import ModelError
+from memory_plugin.storage import backlog, chats, deriving, learnt, personal, reading, spending, writing
+from memory_plugin.storage.backlog import Which
+from memory_plugin.storage.deriving import SourcesChangedError
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
-_RECENT = 200  # messages, whose authors are the people that a note may name
-_MAX_NOTES = 3 * pacing.MAX_BATCH
-_MAX_SETBACKS = 50
-_FAILURES_TO_SPLIT = 3
+_RECENT = 200  # messages, whose authors a note may be about
+_MAX_PEOPLE = 30  # besides those who speak in the batch
+_KNOWN_SHOWN, _KNOWN_COMPARED = 40, 2000
+_MAX_NOTES = 3 * batches.MAX_BATCH
+_UNRELATED = 0.3  # the cosine below which a note cannot be a translation or paraphrase of its message
 
 log = logging.getLogger(__name__)
 
 
-class FailedBatch(NamedTuple):
-    """Messages whose call failed. They wait apart, while the rest of their chat goes on."""
-
-    ids: list[int]
-    failures: int
-    retry_at: float
-
-
-class Plan(NamedTuple):
-    ids: list[int]  # empty when nothing is due
-    look_again_at: float = 0.0  # unless more messages come first
-
-
-def plan_now(tx: Transaction, chat: Chat, newest_id: int, tried: Collection[int]) -> list[int]:
-    """The next batch of those not `tried`, due or not. Messages after `newest_id` only fill one up."""
-    setbacks = _setbacks(tx, chat)
-    apart = [item_id for setback in setbacks for item_id in setback.ids]
-    fresh = backlog.pending_ids(tx, chat, pacing.MAX_BATCH, besides=[*apart, *tried])
-    untried = (setback.ids for setback in setbacks if set(setback.ids).isdisjoint(tried))
-    return fresh if fresh and min(fresh) <= newest_id else next(untried, [])
-
-
-def plan_if_due(tx: Transaction, chat: Chat, *, needs_vectors: bool) -> Plan:
-    """`needs_vectors`: the spam check ends only when a message is embedded."""
-    setbacks, view = _setbacks(tx, chat), backlog.common_view(tx, chat)
-    ids = backlog.pending_ids(
-        tx, chat, pacing.MAX_BATCH, [each for setback in setbacks for each in setback.ids]
-    )
-    if needs_vectors and backlog.still_pending(tx, ids, items.c.vector_id.is_(None)):
-        return Plan([], tx.now)
-    waiting = backlog.learnable(tx, view, ids)
-    last_hour = backlog.count(tx, view, items.c.at > tx.now - 3600)
-    last_call = state.get(tx, _key(chat), {}).get("last_call", 0)
-    due_at = pacing.due_at(waiting, pacing.pace(last_hour).enough, tx.now, last_call)
-    if ids and (due_at <= tx.now or not waiting or len(ids) == pacing.MAX_BATCH):
-        return Plan(ids)
-    if retry := next(
-        (each for each in setbacks if not 0 < each.retry_at - tx.now <= pacing.LAST_RETRY), None
-    ):
-        return Plan(retry.ids)
-    return Plan([], min([due_at, *(setback.retry_at for setback in setbacks)]))
+class Learnt(NamedTuple):
+    processed: int = 0  # messages
+    created: int = 0  # facts and memories
 
 
 async def extract(
-    store: Store, model: LanguageModel, chat: Chat, ids: Sequence[int], tried: set[int]
-) -> tuple[int, int]:
-    """Learn from the first of `ids` that fit one prompt. Returns the counts of messages and of new items."""
-    batch, members = await store.db.write(_gather, chat, ids)
+    store: Store, model: LanguageModel, chat: Chat, ids: Sequence[int], tried: set[tuple[int, ...]]
+) -> Learnt:
+    """Learn from the first of `ids` that fit one prompt. A batch that fails is added to `tried`."""
+    shows_known = True
+    with suppress(SettingsError):  # the call reports it
+        shows_known = "replaces" in await asyncio.to_thread(model.prompt, Notes.task)
+    batch, private = await store.db.write(_gather, store.settings, chat, ids, shows_known=shows_known)
     if not batch.messages:
-        return 0, 0
+        return Learnt()
+    reply_type: type[Notes[Any]] = Notes[ComparedNote] if shows_known else Notes[Note]
     try:
-        reply = await model.ask(Notes, transcript(batch.messages, batch.earlier))
-    except ModelFault as fault:
-        tried.update(message.id for message in batch.messages)
-        await store.db.write(_set_back, chat, [message.id for message in batch.messages], fault)
+        reply = await model.ask(reply_type, batch.prompt())
+    except ModelError as error:
+        tried.add(failed := tuple(message.id for message in batch.messages))
+        await store.db.write(batches.set_back, chat, list(failed), error.failure)
         raise
-    drafts = await _grounded(store, reply, batch, members)
-    await (comparison := notes.Comparison()).prepare(store, chat, drafts)
+    written = [ComparedNote(**note.model_dump(exclude_unset=True)) for note in reply.notes[:_MAX_NOTES]]
+    checked = await asyncio.to_thread(lambda: [grounding.check(note, batch) for note in written])
+    is_secret = any(asks_secrecy(item.text[:BUDGET]) for item in (*batch.earlier, *batch.messages))
+    may_share = backlog.owner_of(chat) is not None and not is_secret
+    verdicts = [
+        await _gated(store, verdict, may_share=may_share)
+        for verdict in checked
+        if verdict and await _is_related(store, verdict)
+    ]
+    if reply.notes and not verdicts:
+        log.info("None of the model's %d notes on a batch was borne out by its messages.", len(reply.notes))
     try:
         created = await store.db.write(
-            _commit, chat, batch, drafts, comparison, len(reply.notes) - len(drafts)
+            _commit, chat, batch, private, verdicts, len(reply.notes) - len(verdicts)
         )
     except SourcesChangedError:
-        return 0, 0  # what is left of the batch is still pending
-    if reply.notes and not drafts:
-        log.info("None of the model's %d notes on a batch was borne out by its messages.", len(reply.notes))
-    return len(batch.messages), created
+        return Learnt()  # what is left of the batch is still pending
+    return Learnt(len(batch.messages), created)
 
 
-async def _grounded(store: Store, reply: Notes, batch: Batch, members: Sequence[Item]) -> list[Draft]:
-    grounded = await asyncio.to_thread(
-        lambda: [ground(note, batch, members) for note in reply.notes[:_MAX_NOTES]]
-    )
-    in_dm = batch.messages[0].home == dm_key(str(batch.messages[0].author))
-    may_travel = in_dm and not any(asks_secrecy(message.text[:BUDGET]) for message in batch.shown)
-
-    async def passes_the_gate(draft: Draft) -> bool:
-        is_nominated = may_travel and draft.shareable
-        return is_nominated and await sharing.may_share(store.embeddings, draft.text, draft.name)
-
-    return [replace(draft, shareable=await passes_the_gate(draft)) for draft in grounded if draft]
-
-
-def _gather(tx: Transaction, chat: Chat, ids: Sequence[int]) -> tuple[Batch, list[Item]]:
-    backlog.set_aside(tx, chat, ids)
+def _gather(
+    tx: Transaction, settings: Settings, chat: Chat, ids: Sequence[int], *, shows_known: bool
+) -> tuple[Batch, list[Item]]:
+    """The batch, and those of its bot replies that were shown something which must not be shared."""
     view = backlog.common_view(tx, chat)
-    if not (messages := pacing.that_fit(backlog.learnable(tx, view, ids))):
+    waiting = backlog.learnable(tx, view, ids)
+    if unfit := set(ids) - {message.id for message in waiting}:
+        backlog.set_aside(tx, view, unfit)
+    if not (messages := batches.that_fit(waiting)):
         return Batch([]), []
-    first, last = messages[0], messages[-1]
-    is_before = tuple_(items.c.at, items.c.id) < (first.at.timestamp(), first.id)
-    is_done = items.c.learning == int(Learning.DONE)  # neither held history, nor what made another call fail
-    recent = backlog.messages(tx, view, is_before, is_done, limit=_RECENT, newest=True)
-    last_hour = sum((last.at - item.at).total_seconds() < 3600 for item in (*recent, *messages))
-    room = pacing.pace(last_hour).window - len(messages)
-    one_by_each_author = list({item.author: item for item in recent}.values())
-    return Batch(messages, recent[-room:] if room > 0 else []), one_by_each_author
+    # A note is hidden from whoever joined after anything that it was learnt with. So a batch ends where a
+    # newcomer first speaks, and its context starts at the last join before it.
+    start, whole_view = messages[0].at.timestamp(), view
+    if joins := backlog.joins(tx, chat):
+        messages = list(
+            takewhile(
+                lambda each: (
+                    each is messages[0] or (chats.present_since(tx, chat.id, str(each.author)) or 0) <= start
+                ),
+                messages,
+            )
+        )
+        last_join = max((at for at in joins if at <= start), default=0)
+        view = [grant._replace(since=max(grant.since or 0, last_join) or None) for grant in view]
+    speakers = {str(message.author): message for message in messages}
+    batch = Batch(messages, people=list(speakers.values()), shows_known=False, zone=zone_of(chat, settings))
+    if batches.goes_bare(tx, chat, ids):
+        return batch, []
+
+    times = {message.at.timestamp() for message in messages}
+    history.refresh(tx, chat, learnt.ended_notes(tx, chat, speakers, times))
+    # Neither held history, nor what made another call fail.
+    recent = backlog.newest(
+        tx, view, Which(before=backlog.moment_of(messages[0]), states=[Learning.DONE]), _RECENT
+    )
+    last_hour = sum((messages[-1].at - item.at).total_seconds() < 3600 for item in (*recent, *messages))
+    room = batches.pace(last_hour).window - len(messages)
+    others = {item.author: item for item in reversed(recent) if item.author not in speakers}
+    found = backlog.bot_replies(tx, chat, view, messages)
+    # What a note was learnt with passes on its expiry, which a lasting message's notes must not get.
+    all_expire = all(message.expires_at for message in messages)
+    replies = [reply for reply, _ in found if all_expire or not reply.expires_at]
+    known = _related_notes(tx, view, list(speakers), [*messages, *replies]) if shows_known else []
+    batch = replace(
+        batch,
+        earlier=recent[-room:] if room > 0 else [],
+        replies=replies,
+        known=[note for note in known if all_expire or not note.expires_at],
+        people=[*batch.people, *list(others.values())[:_MAX_PEOPLE]],
+        shows_known=shows_known,
+        hides_known=view != whole_view
+        and learnt.replaceable_ids(tx, view, speakers) != learnt.replaceable_ids(tx, whole_view, speakers),
+    )
+    return batch, [reply for reply, is_private in found if is_private and reply in replies]
+
+
+def _related_notes(
+    tx: Transaction, view: Sequence[Grant], speakers: list[str], said: Sequence[Item]
+) -> list[Item]:
+    """The current notes that these speakers could change. Of too many, each line takes its nearest in turn."""
+    ids = learnt.replaceable_ids(tx, view, speakers)[-_KNOWN_COMPARED:]
+    if len(ids) > _KNOWN_SHOWN:
+        rows = vectors.unpack(learnt.packed_vectors(tx, [*ids, *(item.id for item in said)]))
+        cosines = rows[len(ids) :] @ rows[: len(ids)].T
+        ranks = (-cosines).argsort(axis=1).argsort(axis=1)
+        scores = (cosines - 0.02 * np.minimum(ranks, 10)).max(axis=0)
+        scores[~rows[: len(ids)].any(axis=1)] = 1  # not embedded yet, so just learnt
+        ids = [ids[row] for row in sorted(scores.argsort(kind="stable")[-_KNOWN_SHOWN:])]
+    return reading.by_ids(tx, view, ids)
+
+
+async def _is_related(store: Store, verdict: Verdict) -> bool:
+    """Where the embedder cannot tell, the model is believed."""
+    if verdict.doubt and not verdict.replaces:
+        with suppress(EmbedderError):
+            note, said = await store.embeddings.embed([verdict.draft.text, verdict.doubt])
+            return not (note.any() and said.any()) or float(note @ said) >= _UNRELATED
+    return True
+
+
+async def _gated(store: Store, verdict: Verdict, *, may_share: bool) -> Verdict:
+    draft = verdict.draft
+    passes = (
+        may_share and draft.shareable and await sharing.may_share(store.embeddings, draft.text, draft.name)
+    )
+    return verdict._replace(draft=replace(draft, shareable=passes))
 
 
 def _commit(
-    tx: Transaction, chat: Chat, batch: Batch, drafts: list[Draft], comparison: notes.Comparison, dropped: int
+    tx: Transaction,
+    chat: Chat,
+    batch: Batch,
+    private: Sequence[Item],
+    verdicts: Sequence[Verdict],
+    dropped: int,
 ) -> int:
-    ids = [message.id for message in batch.messages]
-    now = backlog.learnable(tx, backlog.common_view(tx, chat), ids)
+    ids, view = [message.id for message in batch.messages], backlog.common_view(tx, chat)
+    now = backlog.learnable(tx, view, ids)
     if [message.revision for message in now] != [message.revision for message in batch.messages]:
         raise SourcesChangedError("a message was edited, erased or learnt from in the meantime")
-    _, created = notes.store_notes(tx, chat, drafts, comparison)
-    notes.restore_history(tx, chat, {message.author for message in batch.messages})
-    _honour_secrecy(tx, chat, batch)
+    deriving.check_unchanged(tx, chat, batch.shown)
     writing.set_learning(tx, ids, Learning.DONE)
-    _note(tx, chat, last_call=tx.now, setbacks=_setbacks(tx, chat))
+    created = 0
+    for verdict in sorted(verdicts, key=lambda verdict: backlog.moment_of(verdict.draft.cites[0])):
+        draft, source = verdict.draft, verdict.draft.cites[0]
+        if verdict.is_retraction:
+            history.supersede(tx, chat, verdict.replaces, by=source)
+            continue
+        draws_on = [
+            *batch.answered_by(source),
+            *deriving.repeats(tx, draft.text, private, besides=draft.cites),
+        ]
+        is_confined = backlog.owner_of(chat) is not None and any(reply in private for reply in draws_on)
+        # Notes stored a moment ago may have changed the known ones.
+        known = [learnt.reread(tx, note) for note in batch.known]
+        shown = [*filter(None, known), *draft.shown[len(batch.known) :]]
+        note, is_new = notes.store(
+            tx, chat, replace(draft, shown=shown, confined=is_confined), verdict.repeats
+        )
+        history.supersede(tx, chat, verdict.replaces, by=note)
+        created += is_new
+    _honour_secrecy(tx, chat, view, batch)
+    batches.succeeded(tx, chat)
     spending.add(tx, chat.agent, dropped=dropped)
     return created
 
 
-def _honour_secrecy(tx: Transaction, chat: Chat, batch: Batch) -> None:
+def _honour_secrecy(tx: Transaction, chat: Chat, view: Sequence[Grant], batch: Batch) -> None:
     """A "keep that between us" may come a batch after the words that it means."""
     if backlog.owner_of(chat) and any(asks_secrecy(message.text[:BUDGET]) for message in batch.messages):
-        view, first = backlog.common_view(tx, chat), batch.messages[0]
-        is_near = items.c.at.between(first.at.timestamp() - 24 * 3600, batch.messages[-1].at.timestamp())
-        for note in learnt.of_kinds(tx, view, NOTES, items.c.shareable, is_near):
+        start, end = batch.messages[0].at.timestamp() - 24 * 3600, batch.messages[-1].at.timestamp()
+        for note in learnt.shareable_between(tx, view, start, end):
             if note.message_ids:
                 personal.keep_private(tx, note.id)
-
-
-def _set_back(tx: Transaction, chat: Chat, ids: list[int], fault: ModelFault) -> None:
-    """Halving a batch that keeps failing narrows it down to the message that the model cannot take."""
-    setbacks = _setbacks(tx, chat)
-    failures = 1 + max((each.failures for each in setbacks if ids[0] in each.ids), default=0)
-    half = len(ids) // 2 if fault.input_may_be_at_fault or failures >= _FAILURES_TO_SPLIT else 0
-    parts = [
-        FailedBatch(part, failures, tx.now + pacing.back_off(failures))
-        for part in (ids[:half], ids[half:])
-        if part
-    ]
-    _note(
-        tx, chat, setbacks=[*(each for each in setbacks if ids[0] not in each.ids), *parts][-_MAX_SETBACKS:]
-    )
-
-
-def _setbacks(tx: Transaction, chat: Chat) -> list[FailedBatch]:
-    kept = [FailedBatch(*each) for each in state.get(tx, _key(chat), {}).get("setbacks", [])]
-    pending = backlog.still_pending(tx, [item_id for each in kept for item_id in each.ids]) if kept else set()
-    return [each._replace(ids=ids) for each in kept if (ids := [one for one in each.ids if one in pending])]
-
-
-def _note(tx: Transaction, chat: Chat, **progress: Any) -> None:
-    state.put(tx, _key(chat), state.get(tx, _key(chat), {}) | progress)
-
-
-def _key(chat: Chat) -> str:
-    return f"batches:{chat.id}"

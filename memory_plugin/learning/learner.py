@@ -1,83 +1,118 @@
-"""One agent's learning: its backlog, its jobs, and what they have cost."""
+"""One agent's learning, as the facades use it."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from memory_plugin.intake import indexing
-from memory_plugin.learning import by_hand, extraction, pacing
+from memory_plugin.learning import by_hand, digest, media
 from memory_plugin.learning.checks import sharing
-from memory_plugin.learning.claims import claim
 from memory_plugin.learning.estimate import Estimate, estimate
-from memory_plugin.learning.jobs import summaries
+from memory_plugin.learning.extraction import Learnt
+from memory_plugin.learning.jobs import JOBS
 from memory_plugin.learning.jobs.schedule import Schedule
-from memory_plugin.learning.model import LanguageModel, ModelFault, ModelUnavailable
+from memory_plugin.learning.loop import LearningLoop
+from memory_plugin.learning.model import LanguageModel
+from memory_plugin.learning.schemas import Summary
+from memory_plugin.model.digest import Digest
 from memory_plugin.model.errors import EmbedderError
 from memory_plugin.model.identity import PlatformIdentity
-from memory_plugin.model.items import Chat, Item
+from memory_plugin.model.items import Item
 from memory_plugin.providers.models import Model
 from memory_plugin.storage import backlog, chats, spending
-from memory_plugin.storage.backlog import Backlog
-from memory_plugin.storage.deriving import SourcesChangedError
 from memory_plugin.store import Store
 
-_ROUNDS = 10  # batches of one chat in a tick, so that a long backlog leaves the jobs their turn
-
-
-class Learnt(NamedTuple):
-    processed: int = 0  # messages
-    created: int = 0  # facts and memories
+__all__ = ["JOBS", "Estimate", "Learner", "Learnt"]
 
 
 class Learner:
-    def __init__(self, store: Store, agent: str, own_model: Model | None = None) -> None:
-        self._store, self._agent = store, agent
-        self.model = LanguageModel(store, agent)
-        self._schedule = Schedule(store, self.model, agent)
-        self._not_due: dict[Backlog, float] = {}  # until when, unless the backlog changes
+    def __init__(self, loop: LearningLoop | Store, agent: str, own_model: Model | None = None) -> None:
+        loop = LearningLoop(loop, own_model) if isinstance(loop, Store) else loop
+        self._loop, self._store, self._agent = loop, loop.store, agent
+        self.model = LanguageModel(loop.provider, agent)
+        self.has_model, self.model_name = loop.provider.model is not None, loop.provider.name
+        self._schedule = Schedule(loop.store, self.model, agent)
 
     async def learn(self, chat_key: str | None = None) -> Learnt:
         """Work off what is pending now, due or not. What the model fails on is tried once, and stays pending."""
-        done: list[Learnt] = []
-        if self.model.is_ready:
-            with suppress(EmbedderError):
-                await indexing.catch_up(self._store)  # which ends the spam check
-            with suppress(ModelUnavailable):
-                for waiting in await self._store.db.read(
-                    backlog.backlogs, self._agent, await self._moved(chat_key)
-                ):
-                    await self._work_off(waiting, done)
-            with suppress(EmbedderError):
-                await indexing.catch_up(self._store)  # so that what was learnt is found by meaning too
-        return Learnt(*map(sum, zip(*done, strict=True)))
+        await self._loop.end_plans()
+        if not self._loop.provider.is_ready:
+            return Learnt()
+        with suppress(EmbedderError):
+            await indexing.catch_up(self._store)  # which ends the spam check
+        learnt = await self._loop.work_off(self._agent, await self._moved(chat_key))
+        with suppress(EmbedderError):
+            await indexing.catch_up(self._store)  # so that what was learnt is found by meaning too
+        return learnt
 
     async def tick(self) -> None:
-        """Do the batches and jobs that are due, each chat in turn. Call it every few seconds."""
-        with suppress(ModelUnavailable):
-            for _ in range(_ROUNDS):
-                if not self.model.is_ready or not await self._round():
-                    break
-        await self._schedule.run_due()
+        """Do the batches and jobs that are due, for every agent, as the background work would."""
+        await self._loop.tick()
+
+    async def check_model(self) -> None:
+        """Make one small call. If it fails, the error names the fix."""
+        await self.model.ask(Summary, '[1] "Ann": "The demo is on Monday."')
 
     async def remember(
         self,
         identity: PlatformIdentity,
         text: str,
         *,
-        category: str | None,
-        shareable: bool,
-        expires_at: datetime | None,
+        category: str | None = None,
+        shareable: bool = False,
+        expires_at: datetime | None = None,
+        replaces: int | None = None,
+        message_id: str | None = None,
+        shown: Sequence[Item] = (),
     ) -> Item:
-        draft = await asyncio.to_thread(by_hand.draft_of, identity, text, category, expires_at)
+        """Store a fact about this person in this chat, and make history of the note that it `replaces`.
+
+        It is erased or expires with the message `message_id`, and with whatever it repeats of `shown`.
+        """
+        draft = await asyncio.to_thread(by_hand.fact, identity, text, category, expires_at)
         if shareable and not identity.is_group:
-            draft = replace(
-                draft, shareable=await sharing.may_share(self._store.embeddings, draft.text, identity.name)
-            )
-        item = await self._store.db.write(by_hand.store, self._store.settings, self._agent, identity, draft)
+            passes = await sharing.may_share(self._store.embeddings, draft.text, identity.name)
+            draft = replace(draft, shareable=passes)
+        item = await self._store.db.write(
+            by_hand.store,
+            self._store.settings,
+            self._store.reader(self._agent, identity),
+            identity,
+            draft,
+            replaces=replaces,
+            message_id=message_id,
+            shown=shown,
+        )
         self._store.written.set()
         return item
+
+    async def add_group_note(
+        self, identity: PlatformIdentity, text: str, *, expires_at: datetime | None = None
+    ) -> Item:
+        """Store a note that belongs to the group. The caller has checked that this person is an admin."""
+        draft = await asyncio.to_thread(by_hand.group_note, identity, text, expires_at)
+        reader = self._store.reader(self._agent, identity)
+        item = await self._store.db.write(by_hand.store, self._store.settings, reader, identity, draft)
+        self._store.written.set()
+        return item
+
+    async def group_notes(self, identity: PlatformIdentity) -> list[Item]:
+        """Oldest first."""
+        return await self._store.db.read(by_hand.group_notes, self._store.reader(self._agent, identity))
+
+    async def digest(
+        self, identity: PlatformIdentity, *, since: datetime | None = None, language: str | None = None
+    ) -> Digest:
+        """What happened in this chat since then, or since this person last spoke. Nothing is stored."""
+        reader = self._store.reader(self._agent, identity)
+        return await digest.write(self._store, self.model, reader, since, language)
+
+    async def describe_media(self, data: bytes, mime_type: str, filename: str | None = None) -> str:
+        """A voice note's words, or what a photo or document holds."""
+        return await media.describe(self._store.settings, self.model, data, mime_type, filename)
 
     async def run_job(self, name: str, chat_key: str | None = None) -> dict[str, Any]:
         """Returns counts of what it did, and `error` if something is left for the next run."""
@@ -108,48 +143,3 @@ class Learner:
     async def _moved(self, chat_key: str | None) -> str | None:
         chat = await self._store.db.read(chats.find, self._agent, chat_key) if chat_key else None
         return chat.key if chat else chat_key
-
-    async def _work_off(self, waiting: Backlog, done: list[Learnt]) -> None:
-        db, tried = self._store.db, set[int]()
-        chat = await db.read(chats.by_id, waiting.chat_id)
-        async with claim(db, f"chat:{chat.id}", wait=True):
-            while ids := await db.read(extraction.plan_now, chat, waiting.newest_id, tried):
-                try:
-                    done.append(Learnt(*await extraction.extract(self._store, self.model, chat, ids, tried)))
-                except ModelFault as fault:
-                    if not fault.input_may_be_at_fault:
-                        return
-            if not tried:
-                await self._summarise(chat, most=waiting.messages + 1)
-
-    async def _round(self) -> bool:
-        """One batch from each chat that has one due. Returns whether any had."""
-        now, backlogs = self._store.clock(), await self._store.db.read(backlog.backlogs, self._agent)
-        self._not_due = {
-            each: until
-            for each in backlogs
-            if now < (until := self._not_due.get(each, 0)) <= now + pacing.LAST_RETRY
-        }
-        return any([await self._turn(each) for each in backlogs if each not in self._not_due])
-
-    async def _turn(self, waiting: Backlog) -> bool:
-        db, needs_vectors = self._store.db, self._store.embeddings.fault is None
-        chat = await db.read(chats.by_id, waiting.chat_id)
-        plan = await db.read(extraction.plan_if_due, chat, needs_vectors=needs_vectors)
-        if not plan.ids:
-            self._not_due[waiting] = plan.look_again_at
-            return False
-        async with claim(db, f"chat:{chat.id}", wait=False) as is_ours:
-            if not is_ours:
-                return False
-            with suppress(ModelFault):
-                await extraction.extract(self._store, self.model, chat, plan.ids, set())
-                await self._summarise(chat, most=3)
-        return True
-
-    async def _summarise(self, chat: Chat, most: int) -> None:
-        """The hourly job takes up what is left."""
-        with suppress(ModelFault, ModelUnavailable, SourcesChangedError):
-            for _ in range(most):
-                if not await summaries.roll_up(self._store, self.model, chat):
-                    break

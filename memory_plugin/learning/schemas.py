@@ -3,20 +3,33 @@
 import json
 import re
 from contextlib import suppress
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from functools import cache
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 
-FactType = Literal["expertise", "preference", "personal", "interest", "communication"]
-FACT_TYPES: tuple[str, ...] = get_args(FactType)
+from memory_plugin.model.details import FACT_TYPES, FactType  # noqa: F401
+
 LEVELS = ("beginner", "intermediate", "advanced")
 _MAX_BRACKETS = 5000  # where a library has raised the recursion limit, deep JSON overflows the C stack
-_THOUGHTS = re.compile(r"^.*</think>", re.DOTALL)
+_END_OF_THOUGHTS, _MAX_TAGS = "</think>", 20
 _JSON_START = re.compile(r"\{|\[\s*[{\]]")
 
 
 def _as_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
+
+
+def _numbers_in(value: object) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,4}", str(value))]
 
 
 def _tidy(value: object) -> object:
@@ -44,6 +57,11 @@ Text = Annotated[str, BeforeValidator(_tidy)]
 Sentences = Annotated[str, BeforeValidator(_not_empty)]
 Label = Annotated[str, BeforeValidator(lambda value: str(_tidy(value)).lower())]
 Numbers = Annotated[list[int], BeforeValidator(_as_list)]
+# Labels such as "K2" or "P1", read as their numbers.
+OneLabel = Annotated[list[int], BeforeValidator(_numbers_in), WithJsonSchema({"type": "string"})]
+Labels = Annotated[
+    list[int], BeforeValidator(_numbers_in), WithJsonSchema({"type": "array", "items": {"type": "string"}})
+]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 
 
@@ -62,22 +80,37 @@ class Reply(Part):
     task: ClassVar[str]
 
     @classmethod
+    @cache
+    def schema_for_model(cls) -> dict[str, Any]:
+        return cls.model_json_schema() | {"title": cls.task}
+
+    @classmethod
     def read(cls, text: str) -> Self | None:
         """The reply in a model's text, amid code fences or prose. None if there is no usable one."""
-        text = _THOUGHTS.sub("", text, count=1)
         if text.count("[") + text.count("{") > _MAX_BRACKETS:
             return None
-        if start := _JSON_START.search(text):
+        # Thoughts may hold JSON, and the reply may quote the tag that ends them, so each tag is tried in turn.
+        parts = text.split(_END_OF_THOUGHTS, _MAX_TAGS)
+        starts = [*range(1, len(parts)), 0] if not text.lstrip().startswith(("{", "[", "```")) else [0]
+        for start in starts:
             with suppress(ValueError, RecursionError):
-                value, end = json.JSONDecoder(strict=False).raw_decode(text, start.start())
-                if isinstance(value, dict):
-                    return cls.model_validate(value)
-                if value or not (text[: start.start()] + text[end:]).replace("json", "").strip("` \n"):
-                    return cls.model_validate({next(iter(cls.model_fields)): value})
+                return cls._first_in(_END_OF_THOUGHTS.join(parts[start:]))
         return None
+
+    @classmethod
+    def _first_in(cls, text: str) -> Self:
+        if start := _JSON_START.search(text):
+            value, end = json.JSONDecoder(strict=False).raw_decode(text, start.start())
+            if isinstance(value, dict):
+                return cls.model_validate(value)
+            if value or not (text[: start.start()] + text[end:]).replace("json", "").strip("` \n"):
+                return cls.model_validate({next(iter(cls.model_fields)): value})
+        raise ValueError("no JSON")
 
 
 class Note(Part):
+    """For an owner's prompt that does not ask what a note replaces."""
+
     messages: Numbers = []
     quote: Text
     note: Sentences
@@ -86,9 +119,24 @@ class Note(Part):
     privacy: Label = _choice("professional", "sensitive", "ordinary", default="ordinary")
 
 
-class Notes(Reply):
+class ComparedNote(Part):
+    """The fields are in the order in which the model writes them."""
+
+    messages: Numbers = []
+    quote: Text
+    note: Sentences
+    about: OneLabel = []
+    type: Label = _choice(*FACT_TYPES, "group", "interaction", "retraction", "chatter", default="")
+    basis: Label = _choice("stated", "guessed", default="stated")
+    privacy: Label = _choice("professional", "sensitive", "ordinary", default="ordinary")
+    replaces: Labels = []
+    repeats: Labels = []
+    until: Label = ""
+
+
+class Notes[N: Part](Reply):
     task = "notes"
-    notes: list[Note]
+    notes: list[N]
 
     @model_validator(mode="before")
     @classmethod
@@ -104,6 +152,26 @@ def _is_note(value: object) -> bool:
         return bool(Note.model_validate(value))
     except ValidationError:
         return False
+
+
+class Point(Part):
+    messages: Numbers = []
+    point: Sentences
+
+
+class Points(Reply):
+    task = "digest"
+    points: list[Point]
+
+
+class Description(Reply):
+    task = "media"
+    text: Text
+
+
+class Searches(Reply):
+    task = "plan"
+    queries: Texts
 
 
 class Summary(Reply):

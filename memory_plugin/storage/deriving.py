@@ -1,16 +1,17 @@
-"""The one way to store what was learnt: a derived item inherits its sources' audience, and their fate."""
+"""The one way to store what was learnt: a derived item has its sources' audience, and is erased with them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from memory_plugin.language.terms import terms_of
+from memory_plugin.model.details import Details
 from memory_plugin.model.errors import MemoryPluginError
 from memory_plugin.model.identity import dm_key
-from memory_plugin.model.items import DIGESTS, SHAREABLE_KINDS, Chat, Item, Kind, Status
+from memory_plugin.model.items import DIGESTS, NOTES, SHAREABLE_KINDS, Chat, Item, Kind, Status
 from memory_plugin.storage import removal, writing
 from memory_plugin.storage.contents import unpack_terms
 from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, WITH_CONTENTS, selected_item
@@ -60,35 +61,44 @@ class Draft:
     category: str | None = None
     slot: str | None = None  # unique in its chat: look for the holder first, and replace or amend it
     shareable: bool = False  # nominated, and passed by the local check
+    confined: bool = False  # it may never leave its chat, whatever its sources are
     status: Status = Status.VISIBLE
     superseded_at: datetime | None = None
     expires_at: datetime | None = None  # at the latest; its evidence may expire sooner
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=lambda: Details())
 
 
 def derive(tx: Transaction, home: Chat, draft: Draft) -> Item:
     evidence = [*draft.cites, *draft.replaces]
-    inheritance = _unchanged(tx, home, [*evidence, *draft.shown])
+    inheritance = check_unchanged(tx, home, [*evidence, *draft.shown])
     said = " ".join(_strings([draft.text, draft.details]))
     repeated = draft.shown if draft.kind in DIGESTS else repeats(tx, said, draft.shown, besides=draft.cites)
+    # A bot's question shapes the note on a bare "yes" without lending it a word.
+    repeated = [*repeated, *(item for item in draft.shown if item.kind is Kind.REPLY)]
     at = draft.at or max((item.at for item in evidence), default=None)
     seconds = at.timestamp() if at else tx.now
 
     everything = list(inheritance.values())
     sole_author = _sole_author(everything) if everything else draft.author
+    # Known notes are shown beside every batch, so one that is confined confines only what repeats it.
+    drawn_on = [*evidence, *repeated, *(item for item in draft.shown if item.kind not in NOTES)]
+    confined = draft.confined or any(inheritance[item.id].confined for item in drawn_on)
     from_this_dm_alone = home.key == dm_key(str(draft.subject)) and all(
-        source.chat_id == home.id and not source.confined for source in everything
+        source.chat_id == home.id for source in everything
     )
     columns = {
         "author": draft.author or sole_author,
         "subject": draft.subject,
-        "sole_author": sole_author if draft.author in (None, sole_author) else None,
+        "sole_author": sole_author if draft.author in (None, sole_author) and not draft.confined else None,
         "category": draft.category,
         "slot": draft.slot,
         "status": int(draft.status),
         "superseded_at": draft.superseded_at and draft.superseded_at.timestamp(),
-        "shareable": draft.shareable and draft.kind in SHAREABLE_KINDS and from_this_dm_alone,
-        "confined": any(source.confined for source in everything),
+        "shareable": draft.shareable
+        and draft.kind in SHAREABLE_KINDS
+        and from_this_dm_alone
+        and not confined,
+        "confined": confined,
         "since": min([seconds, *(source.since for source in everything)]),
         "expires_at": first_expiry(
             (inheritance[item.id] for item in (*evidence, *repeated)),
@@ -113,11 +123,11 @@ def amend(
     item: Item,
     *,
     cites: Sequence[Item] = (),
-    details: Mapping[str, Any] | None = None,
+    details: Details | None = None,
     replaces: Sequence[Item] = (),
 ) -> Item:
     """Add evidence to a learnt item, merge others into it, or set its details. Its id and text stay."""
-    everything = list(_unchanged(tx, home, [item, *cites, *replaces]).values())
+    everything = list(check_unchanged(tx, home, [item, *cites, *replaces]).values())
     content = Content(
         item.text,
         name=item.name,
@@ -162,7 +172,8 @@ def first_expiry(inheritance: Iterable[Inheritance], own: float | None = None) -
     return min(filter(None, [own, *(source.expires_at for source in inheritance)]), default=None)
 
 
-def _unchanged(tx: Transaction, home: Chat, used: Sequence[Item]) -> dict[int, Inheritance]:
+def check_unchanged(tx: Transaction, home: Chat, used: Sequence[Item]) -> dict[int, Inheritance]:
+    """Raises unless all are as they were read, and may be kept in `home`."""
     inheritance = inheritance_of(tx, (item.id for item in used))
     for item in used:
         source = inheritance.get(item.id)
@@ -181,10 +192,9 @@ def _take_over(tx: Transaction, item_id: int, replaced: list[int]) -> None:
     for cited in (True, False):
         theirs = select(sources.c.source_id).where(sources.c.item_id.in_(replaced), sources.c.cited == cited)
         removal.link(tx, item_id, tx.execute(theirs).scalars().all(), cited=cited)
-    for dependant in (
-        tx.execute(select(sources.c.item_id).where(sources.c.source_id.in_(replaced))).scalars().all()
-    ):
-        removal.link(tx, dependant, [item_id], cited=False)
+    dependants = select(sources.c.item_id, sources.c.background).where(sources.c.source_id.in_(replaced))
+    for dependant, background in tx.execute(dependants.order_by(sources.c.background)).all():
+        removal.link(tx, dependant, [item_id], cited=False, background=background)
     removal.hide(tx, replaced)
 
 

@@ -1,25 +1,25 @@
 """Queries on what was learnt, for the code that keeps it tidy."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select
 
-from memory_plugin.model.items import BOT, NOTES, Chat, Item, Kind, Status
+from memory_plugin.model import privacy
+from memory_plugin.model.identity import Place, dm_key
+from memory_plugin.model.items import NOTES, START_USEFULNESS, Chat, Item, Kind, Learning, Status
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import reading, removal, writing
-from memory_plugin.storage.backlog import FIRSTHAND
-from memory_plugin.storage.rows import CURRENT
+from memory_plugin.storage.chats import SELECT_CHATS
+from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
+from memory_plugin.storage.sql import schema, state
 from memory_plugin.storage.sql.prepared import one_of
-from memory_plugin.storage.sql.schema import items, sources
+from memory_plugin.storage.sql.schema import chats, contents, items, sources
 from memory_plugin.storage.sql.session import Transaction
 
-
-class Activity(NamedTuple):
-    person: str
-    messages: int
-    last_at: float
+_UNUSED_FOR = 90 * 86_400  # seconds, after which a note's usefulness decays
+_DECAY = 0.1
+_MAX_ENDED = 200
+_LEARNT = items.c.key.is_(None)
 
 
 def of_kinds(
@@ -30,104 +30,171 @@ def of_kinds(
     limit: int | None = None,
 ) -> list[Item]:
     """The newest learnt items, in order of time."""
-    ids = [item_id for _, item_id, _ in _listing(tx, view, kinds, *conditions)]
+    ids = _ids(tx, view, kinds, *conditions)
     return reading.by_ids(tx, view, ids[-limit:] if limit else ids)
 
 
-def notes_on(
-    tx: Transaction,
-    view: Sequence[Grant],
-    subjects: Collection[str | None],
-    most: int | None,
-    *conditions: ColumnElement[bool],
+def current_notes(tx: Transaction, view: Sequence[Grant], limit: int) -> list[Item]:
+    return of_kinds(tx, view, NOTES, CURRENT, limit=limit)
+
+
+def notes_about(tx: Transaction, home: Chat, subject: str | None, limit: int) -> list[Item]:
+    """Unconfirmed ones and history too. For comparing notes locally, never for a model or a reader."""
+    return of_kinds(tx, whole_chat(home), NOTES, about(subject), limit=limit)
+
+
+def ended_notes(
+    tx: Transaction, home: Chat, subjects: Collection[str | None], times: Iterable[float]
 ) -> list[Item]:
-    """The `most` newest notes on each of the subjects."""
-    on_people = one_of(items.c.subject, filter(None, subjects))
-    by_subject = defaultdict(list)
-    for on_them in (on_people, about(None))[: 1 + (None in subjects)]:
-        for _, item_id, subject in _listing(tx, view, NOTES, on_them, *conditions):
-            by_subject[subject].append(item_id)
-    return reading.by_ids(
-        tx, view, [item_id for ids in by_subject.values() for item_id in ids[-(most or 0) :]]
+    """The notes that are history, and are either about one of the subjects or ended at one of the times."""
+    is_chosen = or_(*map(about, subjects), items.c.superseded_at.in_(list(times)))
+    return of_kinds(tx, whole_chat(home), NOTES, ~CURRENT, is_chosen, limit=_MAX_ENDED)
+
+
+def replaceable_ids(tx: Transaction, view: Sequence[Grant], people: Collection[str]) -> list[int]:
+    """The current notes of these people, on them, or of the whole group, in order of time."""
+    is_theirs = or_(
+        one_of(items.c.author, people),
+        one_of(items.c.subject, people),
+        items.c.kind == Kind.GROUP_MEMORY.value,
     )
+    return _ids(tx, view, NOTES, CURRENT, is_theirs)
 
 
-def subjects_with_history(tx: Transaction, home: Chat) -> set[str | None]:
-    is_history = items.c.chat_id == home.id, items.c.key.is_(None), ~CURRENT
-    return set(tx.execute(select(items.c.subject).where(*is_history)).scalars())
+def shareable_between(tx: Transaction, view: Sequence[Grant], start: float, end: float) -> list[Item]:
+    return of_kinds(tx, view, NOTES, items.c.shareable, items.c.at.between(start, end))
 
 
-def _listing(
-    tx: Transaction, view: Sequence[Grant], kinds: Iterable[Kind], *conditions: ColumnElement[bool]
-) -> list[tuple[float, int, str | None]]:
-    """Sorted here: asked for the order of time, the database would walk all the chat's messages."""
-    homes = [chat_id for grant in view for chat_id in grant.chats]
-    is_learnt = items.c.key.is_(None), items.c.kind.in_([kind.value for kind in kinds])
-    is_granted = items.c.chat_id.in_(homes), reading.visible(tx, view, by_id=True)
-    found = tx.execute(
-        select(items.c.at, items.c.id, items.c.subject).where(*is_learnt, *is_granted, *conditions)
-    )
-    return sorted((row.at, row.id, row.subject) for row in found)
+def own_facts(tx: Transaction, view: Sequence[Grant], person: str, limit: int) -> list[Item]:
+    """Current facts from a person's own words alone or, in their DM, from those and the bot's."""
+    is_in_dm = select(chats.c.id).where(chats.c.id == items.c.chat_id, chats.c.key == dm_key(person)).exists()
+    is_own = or_(items.c.sole_author == person, and_(is_in_dm, ~items.c.confined))
+    return of_kinds(tx, view, [Kind.FACT], about(person), is_own, CURRENT, limit=limit)
 
 
 def about(person: str | None) -> ColumnElement[bool]:
     return items.c.subject.is_(None) if person is None else items.c.subject == person
 
 
-def with_unconfirmed(view: Sequence[Grant]) -> list[Grant]:
-    """For comparing notes locally. Never for a model or a reader."""
-    return [*view, *(grant._replace(status=Status.UNCONFIRMED) for grant in view)]
+def whole_chat(home: Chat) -> list[Grant]:
+    return [*privacy.owners_view([home]), *privacy.owners_view([home], Status.UNCONFIRMED)]
 
 
-def activity(tx: Transaction, view: Sequence[Grant], *conditions: ColumnElement[bool]) -> list[Activity]:
-    totals = select(items.c.author, func.count(), func.max(items.c.at))
-    found = tx.execute(
-        totals.where(reading.visible(tx, view), FIRSTHAND, *conditions).group_by(items.c.author)
+def reread(tx: Transaction, item: Item) -> Item | None:
+    """An item that the caller has read before, as it is now."""
+    row = tx.execute(SELECT_ITEMS.where(items.c.id == item.id, items.c.status != int(Status.DELETED))).first()
+    return selected_item(row) if row else None
+
+
+def packed_vectors(tx: Transaction, ids: Sequence[int]) -> list[bytes | None]:
+    stored = select(items.c.id, contents.c.data).join(contents, contents.c.id == items.c.vector_id)
+    found = {row.id: bytes(row.data) for row in tx.execute(stored.where(one_of(items.c.id, ids)))}
+    return [found.get(item_id) for item_id in ids]
+
+
+def still_standing(tx: Transaction, ids: Collection[int]) -> set[int]:
+    """Those that are neither erased nor hidden, nor edited and waiting to be learnt from again."""
+    is_standing = items.c.status == int(Status.VISIBLE), items.c.learning + 0 == int(Learning.DONE)
+    return (
+        set(tx.execute(select(items.c.id).where(one_of(items.c.id, ids), *is_standing)).scalars())
+        if ids
+        else set()
     )
-    return list(map(Activity._make, found))
 
 
-def answered_by_bot(tx: Transaction, chat_ids: Iterable[int]) -> set[str]:
-    replies = select(items.c.subject).where(items.c.chat_id.in_(list(chat_ids)), items.c.author == BOT)
-    return set(tx.execute(replies.distinct()).scalars())
+def set_superseded(tx: Transaction, note: Item, at: float | None) -> None:
+    writing.change(tx, [note.id], superseded_at=at)
+
+
+def remind(tx: Transaction, home: Chat, at: float) -> None:
+    """Note that a plan in this chat runs out then. The keys sort by time, so `due_chats` reads only its own."""
+    state.put(tx, _reminder(at) + str(home.id), home.id)
+
+
+def due_chats(tx: Transaction) -> list[int]:
+    return list(tx.execute(select(schema.state.c.value).where(_is_due(tx.now)).limit(100)).scalars())
+
+
+def clear_reminders(tx: Transaction, chat_id: int) -> None:
+    is_of_chat = func.substr(schema.state.c.key, len(_reminder(0)) + 1) == str(chat_id)
+    tx.execute(delete(schema.state).where(_is_due(tx.now), is_of_chat))
+
+
+def changed_chats(tx: Transaction, agent: str, since_tick: int) -> list[Chat]:
+    """Decay alone does not count as a change, or every quiet chat would change every day."""
+    is_news = or_(items.c.key.is_not(None), ~_is_unused(tx), items.c.usefulness >= START_USEFULNESS)
+    news = select(items.c.id).where(items.c.chat_id == chats.c.id, items.c.version > since_tick, is_news)
+    chosen = SELECT_CHATS.where(
+        chats.c.version > since_tick,
+        chats.c.agent == agent,
+        chats.c.place != Place.KNOWLEDGE.value,
+        chats.c.moved_to.is_(None),
+        or_(chats.c.shrunk > since_tick, news.exists()),
+    )
+    return [Chat(*row) for row in tx.execute(chosen.order_by(chats.c.id))]
 
 
 def retire(tx: Transaction, ids: Sequence[int]) -> None:
-    """Drop digests that are out of date. A reply that repeats one now hangs on that digest's sources."""
+    """Drop digests that are out of date. A reply that was shown one is linked to that digest's sources."""
     for item_id in ids:
         theirs = tx.execute(select(sources.c.source_id).where(sources.c.item_id == item_id)).scalars().all()
         for dependant in (
             tx.execute(select(sources.c.item_id).where(sources.c.source_id == item_id)).scalars().all()
         ):
-            removal.link(tx, dependant, theirs, cited=False)
+            removal.link(tx, dependant, theirs, cited=False, background=True)
     removal.hide(tx, ids)
 
 
 def ids_of(tx: Transaction, home: Chat, kind: Kind, *conditions: ColumnElement[bool]) -> list[int]:
     """Whether or not the chat may still read them."""
-    chosen = items.c.chat_id == home.id, items.c.key.is_(None), items.c.kind == kind.value
+    chosen = items.c.chat_id == home.id, _LEARNT, items.c.kind == kind.value
     return list(tx.execute(select(items.c.id).where(*chosen, *conditions)).scalars())
 
 
-def decay(tx: Transaction, home: Chat, unused_for: float, step: float) -> int:
-    is_unused = func.coalesce(items.c.used_at, items.c.at) < tx.now - unused_for
-    ids = [
-        item_id
-        for kind in (*NOTES, Kind.CROSS_GROUP_MEMORY)
-        for item_id in ids_of(tx, home, kind, is_unused, items.c.usefulness > 0)
-    ]
-    if ids:
-        writing.change(
-            tx, ids, usefulness=case((items.c.usefulness > step, items.c.usefulness - step), else_=0)
-        )
+def unused_ids(tx: Transaction, agent: str, chat_id: int | None) -> list[int]:
+    kinds = [kind.value for kind in (*NOTES, Kind.CROSS_GROUP_MEMORY)]
+    is_ours = select(chats.c.id).where(chats.c.id == items.c.chat_id, chats.c.agent == agent).exists()
+    here = items.c.chat_id == chat_id if chat_id else items.c.chat_id > 0  # which keeps to the index
+    chosen = _LEARNT, here, items.c.kind.in_(kinds), _is_unused(tx), items.c.usefulness > 0, is_ours
+    return list(tx.execute(select(items.c.id).where(*chosen)).scalars())
+
+
+def decay(tx: Transaction, ids: Sequence[int]) -> int:
+    writing.change(
+        tx, ids, usefulness=case((items.c.usefulness > _DECAY, items.c.usefulness - _DECAY), else_=0)
+    )
     return len(ids)
 
 
-def orphans(tx: Transaction) -> list[int]:
+def orphans(tx: Transaction, chat_ids: Collection[int] | None = None) -> list[int]:
     """Items whose source has gone without them, as in a store that was repaired by hand."""
     source_exists = select(items.c.id).where(items.c.id == sources.c.source_id).exists()
-    return list(tx.execute(select(sources.c.item_id).where(~source_exists).distinct()).scalars())
+    found = select(sources.c.item_id).where(~source_exists).distinct()
+    if chat_ids is not None:
+        found = found.where(
+            sources.c.item_id.in_(select(items.c.id).where(one_of(items.c.chat_id, chat_ids), _LEARNT))
+        )
+    return list(tx.execute(found).scalars())
 
 
-def newer_than(item_id: int) -> ColumnElement[bool]:
-    return items.c.id + 0 > item_id  # the sum keeps the planner on the index of learnt items
+def _ids(
+    tx: Transaction, view: Sequence[Grant], kinds: Iterable[Kind], *conditions: ColumnElement[bool]
+) -> list[int]:
+    """Sorted here: asked for the order of time, the database would walk all the chat's messages."""
+    homes = [chat_id for grant in view for chat_id in grant.chats]
+    is_learnt = _LEARNT, items.c.kind.in_([kind.value for kind in kinds])
+    is_granted = items.c.chat_id.in_(homes), reading.visible(tx, view, by_id=True)
+    found = tx.execute(select(items.c.at, items.c.id).where(*is_learnt, *is_granted, *conditions))
+    return [item_id for _, item_id in sorted(map(tuple, found))]
+
+
+def _is_unused(tx: Transaction) -> ColumnElement[bool]:
+    return func.coalesce(items.c.used_at, items.c.at) < tx.now - _UNUSED_FOR
+
+
+def _reminder(at: float) -> str:
+    return f"due{int(at):012d}"
+
+
+def _is_due(now: float) -> ColumnElement[bool]:
+    return and_(schema.state.c.key > _reminder(0), schema.state.c.key < _reminder(now))

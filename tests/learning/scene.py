@@ -5,6 +5,7 @@ from memory_plugin import Memory, PlatformIdentity, Settings
 from memory_plugin.model.items import NOTES, Status
 from memory_plugin.model.privacy import owners_view
 from memory_plugin.storage import chats, learnt
+from memory_plugin.testing.embedder import FakeEmbedder
 
 START = datetime(2030, 3, 5, 12, tzinfo=UTC).timestamp()
 
@@ -23,15 +24,22 @@ ANN, BOB, ANN_DM = member("Ann"), member("Bob"), in_dm("Ann")
 class Scene:
     """A memory with a scripted model and a clock that the test moves."""
 
-    def __init__(self, server, store):
+    def __init__(self, server, store, *, meaning=False):
         self.server, self.now = server, START
         self._store = store.model_dump(exclude_unset=True)
+        self._embedder = None if meaning else FakeEmbedder()
         self._ids, self._opened = count(1), []
         self.memory = self.open()
 
     def open(self, *, background=False, **settings):
-        settings = Settings(**(self._store | self.server.settings | settings))
-        self._opened.append(Memory(settings, background=background, clock=lambda: self.now))
+        through_litellm = getattr(self.server, "settings", {})
+        settings = Settings(**(self._store | through_litellm | settings))
+        model = None if through_litellm or "llm_model" in settings.model_fields_set else self.server
+        self._opened.append(
+            Memory(
+                settings, embedder=self._embedder, model=model, background=background, clock=lambda: self.now
+            )
+        )
         return self._opened[-1]
 
     async def restart(self, **settings):
@@ -70,6 +78,23 @@ class Scene:
 
     async def current(self):
         return [item.text for item in await self.stored() if not item.superseded_at]
+
+    async def learn(self, who, said, written, **fields):
+        """One message, and the model's note on it. `replaces` and `repeats` take the texts of known notes."""
+
+        def answer(call):
+            labels = {
+                key: [f"K{call.known[text]}" for text in fields[key]]
+                for key in ("replaces", "repeats")
+                if key in fields
+            }
+            return {"notes": [call.lines[-1].note(written, **fields | labels)]}
+
+        self.server.script.append(answer)
+        message_id = await self.say(who, said)
+        await self.memory.learn()
+        assert not await self.pending()
+        return message_id
 
     def learnt_from(self):
         """The numbered messages of every extraction call."""

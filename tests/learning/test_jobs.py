@@ -1,7 +1,7 @@
 import pytest
+from memory_plugin.learning.jobs.run import DAY, HOUR, JOBS
 
 from memory_plugin.learning.jobs import summaries
-from memory_plugin.learning.jobs.run import DAY, HOUR, JOBS
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.items import Kind
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered

@@ -9,10 +9,10 @@ from unittest.mock import patch
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from memory_plugin.learning.jobs.run import JOBS
 
 from memory_plugin import Settings
 from memory_plugin.learning.jobs import summaries
-from memory_plugin.learning.jobs.run import JOBS
 from memory_plugin.model.items import Kind
 from memory_plugin.storage import audiences, reading
 from tests.learning.scene import Scene, in_dm, member

@@ -7,21 +7,15 @@ async with ModelServer() as server:
 """
 
 import asyncio
-import inspect
 import json
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from aiohttp import web
 
-_LINE = re.compile(r'^\[(\d+)\] ("(?:[^"\\]|\\.)*")[^"]*: (".*")$', re.MULTILINE)
+from memory_plugin.testing import model
 
-
-class Line(NamedTuple):
-    number: int
-    name: str
-    text: str
+note, echoing_answers = model.Line.note, model.echoing_answers
 
 
 class Status(NamedTuple):
@@ -34,83 +28,23 @@ class Truncated(NamedTuple):
     text: str
 
 
-@dataclass
-class Call:
+class Raw(NamedTuple):
+    """Fields that replace those of the whole response."""
+
+    fields: dict
+
+
+@dataclass(frozen=True)
+class Call(model.Call):
     body: dict
 
-    @property
-    def task(self):
-        """The name of the schema that was asked for."""
-        return self.body.get("response_format", {}).get("json_schema", {}).get("name")
 
-    @property
-    def prompt(self):
-        """What the model was shown, without its instructions."""
-        return self.body["messages"][-1]["content"]
-
-    @property
-    def lines(self):
-        """The numbered lines of the prompt."""
-        return [
-            Line(int(n), json.loads(name), json.loads(text)) for n, name, text in _LINE.findall(self.prompt)
-        ]
-
-
-def note(line, text=None, **fields):
-    """A well-formed note on one line; by default it repeats the line under its author's name."""
-    return {
-        "messages": [line.number],
-        "quote": line.text[:200],
-        "note": text or f"{line.name}: {line.text[:200]}",
-        "type": "expertise",
-        "basis": "stated",
-        "privacy": "professional",
-    } | fields
-
-
-def _digest(call):
-    return " ".join(line.text for line in call.lines)[:500]
-
-
-def _profile(call):
-    return {
-        "summary": _digest(call),
-        "topics": [line.text[:30] for line in call.lines[:2]],
-        "tone": "friendly",
-        "role": "helper",
-        "style": "brief",
-        "traits": ["curious"],
-        "level": "advanced",
-        "entities": [],
-    }
-
-
-def echoing_answers():
-    """A model that makes a note of every line and repeats what it is shown everywhere else."""
-    return {
-        "notes": lambda call: {"notes": [note(line) for line in call.lines]},
-        "summary": lambda call: {"summary": _digest(call)},
-        "person_profile": _profile,
-        "group_profile": _profile,
-        "patterns": lambda call: {"patterns": []},
-        "changes": lambda call: {"changes": []},
-    }
-
-
-class ModelServer:
-    """An answer is JSON data, raw text, a `Status`, `Truncated`, or a function of the call, async or not."""
-
-    def __init__(self):
-        self.calls = []
-        self.script = []
-        self.answers = echoing_answers()
+class ModelServer(model.ScriptedModel):
+    """An answer may also be a `Status`, `Truncated` or `Raw`."""
 
     @property
     def settings(self):
         return {"llm_model": "openai/scripted", "llm_api_base": self.url, "llm_api_key": "test-key"}
-
-    def calls_for(self, task):
-        return [call for call in self.calls if call.task == task]
 
     async def __aenter__(self):
         app = web.Application()
@@ -125,11 +59,9 @@ class ModelServer:
         await self._runner.cleanup()
 
     async def _complete(self, request):
-        call = Call(await request.json())
-        self.calls.append(call)
-        answer = self.script.pop(0) if self.script else self.answers.get(call.task, "Hello.")
-        if callable(answer) and inspect.isawaitable(answer := answer(call)):
-            answer = await answer
+        body = await request.json()
+        task = body.get("response_format", {}).get("json_schema", {}).get("name")
+        answer = await self.answer(call := Call(task, body["messages"], body))
         if isinstance(answer, Status):
             # Real providers quote the request in their errors, which must not reach our logs.
             headers = {"Retry-After": str(answer.retry_after)} if answer.retry_after else {}
@@ -153,6 +85,7 @@ class ModelServer:
                     "total_tokens": sent + written,
                 },
             }
+            | (answer.fields if isinstance(answer, Raw) else {})
         )
 
 

@@ -14,12 +14,22 @@ from typing import Any, Literal
 WordClass = Literal[
     "sensitive", "personal", "work_verbs", "skill_verbs", "roles", "subjects", "fillers",
     "of", "links", "joins", "breaks", "company", "possessives",
-    "chatter", "first_person", "negations",
+    "chatter", "first_person", "other_people", "negations",
     "light", "liking", "working", "dwelling",
 ]  # fmt: skip
 
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
-_UNINFLECTED = ("of", "links", "joins", "breaks", "company", "possessives", "first_person", "negations")
+_UNINFLECTED = (
+    "of",
+    "links",
+    "joins",
+    "breaks",
+    "company",
+    "possessives",
+    "first_person",
+    "other_people",
+    "negations",
+)
 _SHORTEST_INFLECTED = 3
 
 

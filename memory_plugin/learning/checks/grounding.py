@@ -1,21 +1,21 @@
-"""From the model's notes to drafts: what the messages do not bear out is dropped or marked as a guess."""
+"""The checks on a model's note. Each keeps, hides or drops it; none changes what it says."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
+from rapidfuzz import fuzz
 
-from memory_plugin.language.lexicon import belongs, fold, phrases, words
+from memory_plugin.language.lexicon import belongs, day_words, fold, mentions, phrases, words
 from memory_plugin.language.terms import terms_of
-from memory_plugin.learning.checks import attribution, exclusive_facts
-from memory_plugin.learning.checks.attribution import Attribution
-from memory_plugin.learning.checks.dates import dated
-from memory_plugin.learning.checks.digests import is_guess
-from memory_plugin.learning.checks.sensitivity import sensitivity_of
-from memory_plugin.learning.schemas import FACT_TYPES, Note
-from memory_plugin.learning.transcript import BUDGET, speaker
+from memory_plugin.learning import history
+from memory_plugin.learning.checks import exclusive_facts
+from memory_plugin.learning.checks.sensitivity import is_sensitive, sensitivity_of
+from memory_plugin.learning.schemas import ComparedNote
+from memory_plugin.learning.transcript import BUDGET, Batch, numbered, speaker
+from memory_plugin.model.details import FACT_TYPES, Details, Provenance
 from memory_plugin.model.identity import dm_key
 from memory_plugin.model.items import Item, Kind, Status
 from memory_plugin.storage.deriving import Draft
@@ -23,163 +23,210 @@ from memory_plugin.storage.deriving import Draft
 MAX_NOTE = 400  # characters
 CONFIDENCE = {"explicit": 0.85, "observed": 0.65, "inferred": 0.4}
 _CATEGORY = {"employer": "expertise", "residence": "personal"} | {name: name for name in FACT_TYPES}
-_IS_DOING = re.compile(r"\S+ is \w+ing\b(?<!learning)(?<!building)(?<!working)")  # "Ben is waiting for a bus"
-_GUESSED = ("guessed", "inferred")
-_SENTENCE = re.compile(r"(?<=[.!?？])\s+|\n")
+_KINDS = {"group": Kind.GROUP_MEMORY, "interaction": Kind.INTERACTION_MEMORY}
+_EXAMPLE_NAMES = re.compile(r"Odile|Tariq|Inés")  # from notes.txt, which small models copy
+_PLACEHOLDER = re.compile(r"(the )?(user|speaker)\b|(el )?usuario\b|пользователь\b", re.IGNORECASE)
+_QUESTION_MARK = re.compile("[?？؟]")
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
-    """Messages to learn from, with the earlier ones that the model sees beside them."""
-
-    messages: Sequence[Item]
-    earlier: Sequence[Item] = ()
-
-    @property
-    def shown(self) -> list[Item]:
-        return [*self.earlier, *self.messages]
+class Verdict(NamedTuple):
+    draft: Draft
+    replaces: list[Item]
+    repeats: Item | None
+    is_retraction: bool  # it only ends `replaces`, and is not stored itself
+    doubt: str | None  # if the note has no word in common with what was said: those words, for the embedder
 
 
-def ground(note: Note, batch: Batch, members: Sequence[Item] = ()) -> Draft | None:
-    """`members` holds a message by each of the chat's other people, to know their names by."""
+def check(note: ComparedNote, batch: Batch) -> Verdict | None:
+    """None if the note is to be dropped."""
     source = _source_of(note, batch)
-    if source is None or len(note.note) > MAX_NOTE or _is_junk(note, source):
+    if source is None or len(note.note) > MAX_NOTE or note.type == "chatter":
         return None
-    is_agreement = phrases("agreements").search(fold(note.quote))  # small models file these under the speaker
-    note = note.model_copy(
-        update={"quote": note.quote[:MAX_NOTE], "type": "group" if is_agreement else note.type}
-    )
-    if (statement := _statement(note, source, batch, members)) is None:
+    asked = batch.answered_by(source)
+    cited = numbered(batch.messages, note.messages)
+    said = " ".join(item.text[:BUDGET] for item in (*asked, *(cited if source in cited else [source])))
+    names = set(terms_of(" ".join(speaker(person) for person in batch.people)))
+    claim = set(terms_of(note.note)) - names
+    is_supported = not claim.isdisjoint(terms_of(said))
+    subject = _subject(note, source, batch.people)
+    if _is_junk(note, source, asked, batch) or _has_wrong_speaker(note, source, subject):
         return None
+    if not is_supported and any(
+        len(claim.intersection(terms_of(other.text[:BUDGET]))) > 1 for other in batch.shown
+    ):
+        return None  # it tells of one message and quotes another
 
-    text, subject = statement
-    kind = _kind(note, source, subject)
-    details = _details(note, source, statement, kind)
-    is_withheld = (details["provenance"], details["sensitivity"]) == ("inferred", "high")
-    is_nominated = note.privacy == "professional" and details["provenance"] == "explicit"
-    told = text if subject in (source.author, None) else f"According to {speaker(source)}: {text}"
+    is_guess = note.basis in ("guessed", "inferred") or (
+        not is_supported and is_sensitive(note.note) and not is_sensitive(said)
+    )
+    others = [
+        each for each in cited if each is not source and not claim.isdisjoint(terms_of(each.text[:BUDGET]))
+    ]
+    draft = _draft(note, batch, source, subject, others, is_guess=is_guess)
+    known = [] if is_guess else numbered(batch.known, note.replaces)
+    replaces = [old for old in known if history.may_replace(source.author, old)]
+    repeats = next((old for old in numbered(batch.known, note.repeats) if old not in replaces), None)
+    return Verdict(
+        draft, replaces, repeats, note.type == "retraction", None if is_supported or is_guess else said
+    )
+
+
+def _draft(
+    note: ComparedNote,
+    batch: Batch,
+    source: Item,
+    subject: Item | None,
+    others: Sequence[Item],
+    *,
+    is_guess: bool,
+) -> Draft:
+    is_own = subject is not None and subject.author == source.author
+    if is_own and note.type not in _KINDS:
+        kind = Kind.FACT
+    else:
+        kind = (
+            Kind.DM_MEMORY
+            if source.home == dm_key(str(source.author))
+            else _KINDS.get(note.type, Kind.USER_MEMORY)
+        )
+    provenance: Provenance = "inferred" if is_guess else "explicit" if kind is Kind.FACT else "observed"
+    details: Details = {
+        "provenance": provenance,
+        "confidence": CONFIDENCE[provenance],
+        "sensitivity": "high" if note.privacy == "sensitive" else sensitivity_of(note.note),
+        "quote": note.quote[:MAX_NOTE],
+        "evidence_count": 1,
+    }
+    said_at = source.at.astimezone(batch.zone)
+    if "replaces" in note.model_fields_set and batch.shows_known and not batch.hides_known:
+        details["compared"] = True
+    elif provenance == "explicit" and (
+        stated := exclusive_facts.stated_in(note.note, speaker(source), note.type)
+    ):
+        details["circumstances"] = stated
+    if until := _end_of(note.until, said_at):
+        details["until"] = until
+    is_withheld = is_guess and details["sensitivity"] == "high"
+    is_hearsay = subject is not None and not is_own and kind is not Kind.GROUP_MEMORY
     return Draft(
         kind=kind,
-        text=dated(told, note.quote, source.at),
-        cites=[source, *_other_evidence(note, batch, source, kind)],
-        shown=batch.shown,
+        text=(f"According to {speaker(source)}: " if is_hearsay else "") + _dated(note.note, said_at),
+        cites=[source, *(each for each in others if kind in _KINDS.values() or each.author == source.author)],
+        shown=[*batch.shown, *([subject] if subject else [])],
         at=source.at,
         author=source.author,
         name=source.name,
-        subject=None if kind is Kind.GROUP_MEMORY and not is_withheld else subject or source.author,
+        subject=None if kind is Kind.GROUP_MEMORY and not is_withheld else (subject or source).author,
         category=_CATEGORY.get(note.type, "personal") if kind is Kind.FACT else None,
-        shareable=is_nominated,  # it has yet to pass the gate
+        shareable=note.privacy == "professional" and provenance == "explicit",  # it has yet to pass the gate
         status=Status.UNCONFIRMED if is_withheld else Status.VISIBLE,
         details=details,
     )
 
 
-def _statement(note: Note, source: Item, batch: Batch, members: Sequence[Item]) -> Attribution | None:
-    """What to keep: the note, the bare quotation if the note says what its message does not, or nothing."""
-    people = [*members, *batch.shown]
-    text, subject = attribution.attribute(note.note, note.quote, source, people)
-    claim = _substance(text, people)
-    support = len(claim & _substance(source.text))
-    unrelated = (item for item in batch.shown if item.id not in (source.id, source.parent_id))
-    if any(len(claim & _substance(other.text)) > 2 * support for other in unrelated):
-        return None  # it tells of one message and quotes another
-    concerned = [
-        item for item in people if item.author in (source.author, subject) or item.id == source.parent_id
-    ]
-    strays = note.basis not in _GUESSED and (not support or is_guess(text, [source]))
-    if strays or _invents_names(text, source, people if note.type == "interaction" else concerned):
-        return attribution.as_quoted(note.quote, source, people)
-    return Attribution(text, subject)
-
-
-def _details(note: Note, source: Item, statement: Attribution, kind: Kind) -> dict[str, Any]:
-    provenance = "inferred" if note.basis in _GUESSED else "explicit" if kind is Kind.FACT else "observed"
-    details = {
-        "provenance": provenance,
-        "confidence": CONFIDENCE[provenance],
-        "sensitivity": "high" if note.privacy == "sensitive" else sensitivity_of(statement.text),
-        "quote": note.quote,
-        "evidence_count": 1,
-    }
-    state = exclusive_facts.stated_in(statement.text, speaker(source), hint=note.type)
-    return details | (
-        {"circumstances": state, "arrival": source.id} if state and provenance == "explicit" else {}
-    )
+def _source_of(note: ComparedNote, batch: Batch) -> Item | None:
+    """The message that holds the quotation. Models copy better than they count, so numbers only break ties."""
+    quote = _plain(note.quote)
+    quote = quote if quote.isascii() else quote.strip()  # scripts without spaces have no word edges
+    cited = numbered(batch.messages, note.messages)
+    for messages in (cited, batch.messages):
+        holders = [
+            each
+            for each in messages
+            if (quote in _plain(each.text[:BUDGET]) if quote.strip() else note.quote == each.text.strip())
+        ]
+        if holders:
+            return next((each for each in holders if note.note.startswith(speaker(each))), holders[0])
+    return None
 
 
 def _plain(text: str) -> str:
     return " ".join(["", *words(fold(text).replace("'", "")), ""])
 
 
-def _contains(text: str, quote: str) -> bool:
-    """Whole words, whatever their case and punctuation. Scripts without spaces have no word edges."""
-    plain = _plain(quote)
-    return bool(plain.strip()) and (plain if plain.isascii() else plain.strip()) in _plain(text)
+def _is_junk(note: ComparedNote, source: Item, asked: Sequence[Item], batch: Batch) -> bool:
+    """A bare "yes" says something only as the answer to a question."""
+    says_something = any(
+        terms_of(word) and not belongs(word, "chatter") for word in words(source.text[:BUDGET])
+    )
+    if not says_something and not any(_QUESTION_MARK.search(item.text) for item in asked):
+        return True
+    if (name := _EXAMPLE_NAMES.match(note.note)) and not any(
+        name[0] in f"{item.name} {item.text}" for item in (*batch.shown, *batch.people)
+    ):
+        return True
+    return bool(phrases("orders").search(fold(source.text[:BUDGET])))
 
 
-def _source_of(note: Note, batch: Batch) -> Item | None:
-    """The message that holds the quotation. Models copy better than they count, so the number only breaks ties."""
-    cited = [message for number, message in enumerate(batch.messages, 1) if number in note.messages]
-    holders = [
-        message for message in (*cited, *batch.messages) if _contains(message.text[:BUDGET], note.quote)
+def _subject(note: ComparedNote, source: Item, people: Sequence[Item]) -> Item | None:
+    """A message by the member whom the note is about; None for an outsider or a thing."""
+    starts = [
+        (len(name), each)
+        for each in (source, *people)
+        for name in _names(each)
+        if _starts_with(note.note, name)
     ]
-    return next((m for m in holders if note.note.startswith(speaker(m))), holders[0] if holders else None)
+    first_named = max(starts, key=lambda start: start[0], default=(0, None))[1]
+    if chosen := next(iter(numbered(people, note.about)), None):
+        is_named = any(fold(name) in fold(note.note) for name in _names(chosen))
+        return chosen if is_named or not first_named else first_named
+    if "about" in note.model_fields_set:
+        return (
+            first_named
+            if first_named is source or (first_named and _is_only_about_self(note, source, first_named))
+            else None
+        )
+    is_own = _PLACEHOLDER.match(note.note) or _is_only_about_self(note, source, None)
+    return first_named or (source if is_own else None)
 
 
-def _is_junk(note: Note, source: Item) -> bool:
-    sentences = [part for part in _SENTENCE.split(source.text[:BUDGET]) if _contains(part, note.quote)]
-    is_question = bool(sentences) and all(
-        part.rstrip().endswith(("?", "？"))
-        and _contains(re.split("[,;]", part)[-1], _plain(note.quote).split()[-1])
-        for part in sentences
-    )
-    is_order = bool(phrases("orders").search(fold(source.text[:BUDGET])))
-    says_something = any(terms_of(word) and not belongs(word, "chatter") for word in words(note.quote))
-    is_passing = (
-        note.type == "personal"
-        and _IS_DOING.match(note.note)
-        and not ("I" in re.findall(r"\w+", note.quote.upper()) or exclusive_facts.names_in(note.quote))
-    )
-    return note.type == "chatter" or bool(is_passing) or is_question or is_order or not says_something
+def _has_wrong_speaker(note: ComparedNote, source: Item, subject: Item | None) -> bool:
+    """Small models give one person's "I" to another, and the reverse."""
+    if subject is None or subject.author == source.author:
+        return False
+    return _is_only_about_self(note, source, subject)
 
 
-def _substance(text: str, people: Sequence[Item] = ()) -> set[int]:
-    names = " ".join({name for person in people for name in attribution.names_of(person)})
-    return set(terms_of(text[:BUDGET])) - set(terms_of(names))
+def _is_only_about_self(note: ComparedNote, source: Item, other: Item | None) -> bool:
+    """Whether the message says "I", and has no word that could stand for somebody else."""
+    text = source.text[:BUDGET]
+    for name in _names(other) if other else ():
+        text = re.sub(rf"^@?{re.escape(name)}[,:]", "", text, flags=re.IGNORECASE)  # who is spoken to
+    if not mentions(note.quote, "first_person") or mentions(text, "other_people") or "@" in text:
+        return False
+    written = fold(note.note)
+    capitalised = (word for word in words(text) if word[0].isupper() and terms_of(word))
+    if any(fold(word) not in written and not belongs(word, "chatter") for word in capitalised):
+        return False
+    names = [fold(name) for name in _names(other)] if other else []
+    told = [fold(word) for word in words(text) if len(word) > 2 and terms_of(word)]
+    return not any(fuzz.partial_ratio(word, name) >= 80 for word in told for name in names)
 
 
-def _invents_names(text: str, source: Item, people: Sequence[Item]) -> bool:
-    """Whether the note names something that neither its message nor the message replied to does."""
-    parents = [item.text[:BUDGET] for item in people if item.id == source.parent_id]
-    said = " ".join([source.text[:BUDGET], *parents])
-    unheard = _substance(" ".join(exclusive_facts.names_in(text)), people) - set(terms_of(said))
-    suspects = (name for name in exclusive_facts.names_in(text) if unheard >= set(terms_of(name)) != set())
-    return any(
-        not process.extractOne(fold(name), words(fold(said)), scorer=fuzz.WRatio, score_cutoff=80)
-        for name in suspects
-    )
+def _names(person: Item) -> list[str]:
+    full = speaker(person)
+    return [name for name in (full, person.username, full.split()[0]) if name]
 
 
-def _kind(note: Note, source: Item, subject: str | None) -> Kind:
-    in_dm = source.home == dm_key(str(source.author))
-    if subject == source.author and note.type not in ("group", "interaction"):
-        return Kind.FACT
-    if in_dm:
-        return Kind.DM_MEMORY
-    return {"group": Kind.GROUP_MEMORY, "interaction": Kind.INTERACTION_MEMORY}.get(
-        note.type, Kind.USER_MEMORY
-    )
+def _starts_with(text: str, name: str) -> bool:
+    """A Latin or Cyrillic name ends where its word does. Other scripts may go on without a space."""
+    return bool(re.match(rf"@?{re.escape(name)}(?![a-zà-ɏа-яё\d])", text, re.IGNORECASE))
 
 
-def _other_evidence(note: Note, batch: Batch, source: Item, kind: Kind) -> list[Item]:
-    """The other messages that the note cites, where they bear it out."""
-    claim = _substance(note.note, batch.shown)
-    by_anyone = kind in (Kind.GROUP_MEMORY, Kind.INTERACTION_MEMORY)
-    return [
-        message
-        for number, message in enumerate(batch.messages, 1)
-        if number in note.messages
-        and message is not source
-        and (by_anyone or message.author == source.author)
-        if not claim.isdisjoint(terms_of(message.text[:BUDGET])) or message.id == source.parent_id
-    ]
+def _end_of(day: str, said_at: datetime) -> float | None:
+    """When that day is over. A day before the message marks something that has happened, which stays true."""
+    with suppress(ValueError, OverflowError):
+        if (last := date.fromisoformat(day)) >= said_at.date():
+            return datetime.combine(last + timedelta(days=1), time(), said_at.tzinfo).timestamp()
+    return None
+
+
+def _dated(note: str, said_at: datetime) -> str:
+    """The prompt asks for dates. A note that says "yesterday" all the same gets the date beside it."""
+    folded = fold(note)
+    # The furthest first, or "the day after tomorrow" would be read as "tomorrow".
+    for pattern, days in sorted(day_words().items(), key=lambda entry: -abs(entry[1])):
+        if word := re.search(rf"\b{pattern}\b", folded):
+            return f"{note} ({word[0]} = {said_at + timedelta(days=days):%Y-%m-%d})"
+    is_relative = phrases("relative_times").search(folded) and not re.search(r"\d{4}", note)
+    return f"{note} (said on {said_at:%A %Y-%m-%d})" if is_relative else note

@@ -1,38 +1,34 @@
-"""Whether two notes say the same thing.
+"""Whether two notes say the same thing, where no model has said so.
 
-Vectors alone cannot tell: "has a son" is nearer to "has a daughter" than most paraphrases are to each other.
-A wrong merge loses a fact, so the words must allow it too.
+Vectors cannot tell: "has a son" is nearer to "has a daughter" than most paraphrases are to each other. A wrong
+merge loses a fact, so only notes with the same words count.
 """
 
 import asyncio
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from memory_plugin.language.lexicon import WordClass, belongs, fold, mentions, phrases, words
 from memory_plugin.language.terms import terms_of
-from memory_plugin.learning.checks.exclusive_facts import names_in
-from memory_plugin.learning.checks.sensitivity import is_sensitive
 from memory_plugin.model.errors import EmbedderError
 from memory_plugin.providers.embeddings import Embeddings
 from memory_plugin.providers.vectors import Vector
 
-CERTAIN = -1.0  # the cosine needed where the words settle it
-_COSINE_IF_WORDS_ADDED = 0.68
-_COSINE_IF_REWORDED = 0.8
 _SYNONYMS: tuple[WordClass, ...] = ("liking", "working", "dwelling")
 _DOER = re.compile(r"(?<=\w{4})(or|er|ist)s?$")
-_RANKS = re.compile(r"\b(over|than|to|from|a|que|чем)\b")
+_RANKS = re.compile(r"\b(over|than|to|from|que|чем)\b")
 
 
 class Gist(NamedTuple):
     text: str  # without its author's name, which would make all their notes look alike
     key: str  # the same for notes that differ only in case and punctuation
     stems: tuple[str, ...]
-    particulars: frozenset[str]  # names and numbers
-    stance: tuple[bool, bool, bool]
+    symbols: frozenset[str]  # numbers, and names such as C++
+    stance: tuple[bool, bool]  # whether it is denied, and whether it is past or wished for
 
 
 def gist(note: str, name: str | None) -> Gist:
@@ -40,42 +36,26 @@ def gist(note: str, name: str | None) -> Gist:
     text = re.sub(
         rf"^(according to )?({names}|I|the user)\b(['’]s|['’]m|:)?\s*", "", note, flags=re.IGNORECASE
     )
-    telling = [word for word in words(text) if terms_of(word) and not belongs(word, "light")]
-    particulars = [
-        *names_in(f"- x {text}"),
-        *(word for word in telling if not word.isalpha() and "'" not in word),
-    ]
-    stance = mentions(text, "negations"), bool(phrases("asides").search(fold(text))), is_sensitive(text)
+    folded = fold(text)
     return Gist(
         text,
-        " ".join(re.findall(r"[\w+#]+", fold(text))) or text,
-        tuple(dict.fromkeys(map(_stem, telling))),
-        frozenset(map(fold, particulars)) | frozenset(re.findall(r"\w[+#]+", fold(text))),
-        stance,
+        " ".join(re.findall(r"[\w+#]+", folded)) or text,
+        tuple(dict.fromkeys(stem for word in words(text) for stem in _stems(word))),
+        frozenset(re.findall(r"\d+|\w[+#]+", folded)),
+        (mentions(text, "negations"), bool(phrases("asides").search(folded))),
     )
 
 
-def may_be_same(one: Gist, other: Gist) -> bool:
-    """Not if they differ in a name, a number, a denial, a single word, or a ranking ("tabs over spaces")."""
-    shared = [[stem for stem in a.stems if stem in b.stems] for a, b in ((one, other), (other, one))]
-    is_reversed = shared[0] != shared[1] and all(_RANKS.search(gist.key) for gist in (one, other))
-    particulars_agree = one.particulars <= other.particulars or other.particulars <= one.particulars
-    one_word_swapped = len(set(one.stems) - set(other.stems)) == len(set(other.stems) - set(one.stems)) == 1
-    return one.stance == other.stance and particulars_agree and not is_reversed and not one_word_swapped
+def is_rewording(one: Gist, other: Gist) -> bool:
+    """The same words in other forms. "Works as an auditor" is "audits"; "tabs over spaces" is not the reverse."""
+    mine, theirs = ([stem for stem in each.stems if stem != "working"] for each in (one, other))
+    is_reversed = mine != theirs and all(_RANKS.search(each.key) for each in (one, other))
+    are_alike = bool(mine) and set(mine) == set(theirs) and (len(mine) > 1 or one.stems == other.stems)
+    return are_alike and not is_reversed and not contradict(one, other)
 
 
-def cosine_needed(one: Gist, other: Gist) -> float | None:
-    """How near their vectors must be for them to count as one. None: however near, they do not."""
-    if one.key == other.key:
-        return CERTAIN
-    mine, theirs = set(one.stems), set(other.stems)
-    if not mine & theirs or not may_be_same(one, other):
-        return None
-    if mine == theirs and one.particulars == other.particulars:
-        return CERTAIN
-    if mine <= theirs or theirs <= mine:
-        return _COSINE_IF_WORDS_ADDED
-    return None if mine & theirs <= set(_SYNONYMS) else _COSINE_IF_REWORDED
+def contradict(one: Gist, other: Gist) -> bool:
+    return one.stance != other.stance or one.symbols != other.symbols
 
 
 async def cosines(embeddings: Embeddings, gists: Sequence[Gist]) -> Vector:
@@ -96,8 +76,11 @@ def _cosines(vectors: Vector, gists: Sequence[Gist]) -> Vector:
     return np.asarray(matrix)
 
 
-def _stem(word: str) -> str:
-    """Rougher than a search stem, so that "audits" meets "auditor"."""
+@lru_cache(maxsize=4096)
+def _stems(word: str) -> tuple[str, ...]:
+    """Rougher than search terms, so that "audits" meets "auditor"."""
+    if not terms_of(word) or belongs(word, "light"):
+        return ()
     if synonyms := next((name for name in _SYNONYMS if belongs(word, name)), None):
-        return synonyms
-    return str((terms_of(_DOER.sub("", word)) or terms_of(word))[0])
+        return (synonyms,)
+    return tuple(map(str, terms_of(_DOER.sub("", word)) or terms_of(word)))

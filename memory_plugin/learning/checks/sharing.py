@@ -11,7 +11,6 @@ from typing import NamedTuple
 import regex
 
 from memory_plugin.language.lexicon import WordClass, belongs, fold, phrases
-from memory_plugin.language.vocabulary import ENGLISH, SPANISH
 from memory_plugin.learning.checks import word_similarity
 from memory_plugin.learning.checks.sensitivity import asks_secrecy, is_sensitive
 from memory_plugin.providers.embeddings import Embeddings
@@ -23,6 +22,7 @@ _LINK = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|(?:https?://)?(?:[\w-]+\.)+[a-z]{2,4}(?:/
 _TOKEN = regex.compile(rf"(?P<link>{_LINK})|из-за|\.?\w+(?:['’]\w+|\.js)?[+#]*|[^\s\-/\"«»“”]")
 _ONE_SCRIPT = regex.compile(r"[\p{Latin}\d'’.+#]+|[\p{Cyrillic}\d]+")
 _LATIN, _CYRILLIC = regex.compile(r"\p{Latin}"), regex.compile(r"\p{Cyrillic}")
+_ENGLISH = regex.compile(r"\b(i|my|is|am|the|an|and|at|in|on|of|for|with|to|has|have)\b", regex.IGNORECASE)
 _SMALL_NUMBER = regex.compile(r"\d\d?\+?|(19|20)\d\d")
 _AMOUNT_OR_CODE = regex.compile(r"^\d|\d.*\d.*\d")
 _ADJECTIVE = regex.compile(r"(ic|ed|ing|less|ive|ant|ous|ian|ish)$")  # as in "an arthritic developer"
@@ -79,7 +79,7 @@ def _without_name(text: str, name: str | None) -> str:
 
 
 def _is_english(text: str) -> bool:
-    return not (ENGLISH - SPANISH).isdisjoint(regex.findall(r"\w+", text.lower()))
+    return bool(_ENGLISH.search(text))
 
 
 def _classify(token: regex.Match[str], in_russian: bool) -> str:

@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from memory_plugin.learning.checks.digests import is_guess, without_guesses
 from memory_plugin.learning.checks.grounding import CONFIDENCE
+from memory_plugin.learning.checks.sensitivity import is_unfounded, without_unfounded
 from memory_plugin.learning.jobs import people
-from memory_plugin.learning.jobs.people import RELEASED, OwnWords
+from memory_plugin.learning.jobs.people import OwnWords
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.schemas import LEVELS, GroupProfile, PersonProfile
 from memory_plugin.learning.transcript import transcript
+from memory_plugin.model.details import Details, Entity
 from memory_plugin.model.items import Chat, Item, Kind
 from memory_plugin.storage import backlog, deriving, learnt
+from memory_plugin.storage.backlog import Which
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
@@ -36,11 +36,11 @@ class Profiler:
             return False
         reply = await self._model.ask(GroupProfile, transcript(shown))
         messages = [item for item in shown if item.kind is Kind.MESSAGE]
-        details = {
+        details: Details = {
             "tone": _label(reply.tone, shown),
             "topics": _labels(reply.topics, shown),
             "active_users": [
-                person for person, _ in Counter(item.author for item in messages).most_common(10)
+                person for person, _ in Counter(str(item.author) for item in messages).most_common(10)
             ],
             "activity_level": _activity_level(messages),
         }
@@ -53,7 +53,7 @@ class Profiler:
         if not (words := await self._store.db.read(_member_material, chat, person)):
             return False
         reply = await self._describe(words.shown)
-        details = {
+        details: Details = {
             "role_in_group": _label(reply.role, words.shown),
             "topics_discussed": _labels(reply.topics, words.shown),
             "interaction_style": _label(reply.style, words.shown),
@@ -81,17 +81,21 @@ class Profiler:
         view = people.own_view(tx, self._store.settings, self._agent, person)
         last = _written_at(learnt.of_kinds(tx, view, [Kind.USER_PROFILE], learnt.about(person)))
         return people.own_words(
-            tx, view, person, last, talks_to_bot=people.talks_to_bot(tx, view, self._agent, person)
+            tx,
+            view,
+            Which(person, may_leave_chat=True),
+            last,
+            talks_to_bot=people.talks_to_bot(tx, view, self._agent, person),
         )
 
 
 def members_to_consider(tx: Transaction, chat: Chat) -> list[str]:
     """Those who have written since their profile, and enough in all. It saves a query for each of the rest."""
-    view, talkers = backlog.common_view(tx, chat), learnt.answered_by_bot(tx, [chat.id])
+    view, talkers = backlog.common_view(tx, chat), backlog.answered_by_bot(tx, [chat.id])
     written = {each.subject: each.at.timestamp() for each in learnt.of_kinds(tx, view, [Kind.MEMBER_PROFILE])}
     return [
         each.person
-        for each in learnt.activity(tx, view, RELEASED)
+        for each in backlog.activity(tx, view, Which())
         if each.last_at > written.get(each.person, 0)
         and each.messages >= people.messages_needed(talks_to_bot=each.person in talkers, is_first=True)
     ]
@@ -101,16 +105,16 @@ def _member_material(tx: Transaction, chat: Chat, person: str) -> OwnWords | Non
     view = backlog.common_view(tx, chat)
     last = _written_at(learnt.of_kinds(tx, view, [Kind.MEMBER_PROFILE], learnt.about(person)))
     return people.own_words(
-        tx, view, person, last, talks_to_bot=person in learnt.answered_by_bot(tx, [chat.id])
+        tx, view, Which(person), last, talks_to_bot=person in backlog.answered_by_bot(tx, [chat.id])
     )
 
 
 def _group_material(tx: Transaction, chat: Chat) -> list[Item]:
     view = backlog.common_view(tx, chat)
     last = _written_at(learnt.of_kinds(tx, view, [Kind.GROUP_PROFILE], learnt.about(None)))
-    if backlog.count(tx, view, RELEASED, items.c.at > (last or 0)) < (_GROUP_AGAIN if last else _GROUP_FIRST):
+    if backlog.count(tx, view, Which(later_than=last)) < (_GROUP_AGAIN if last else _GROUP_FIRST):
         return []
-    messages = backlog.messages(tx, view, RELEASED, limit=_GROUP_MESSAGES_SHOWN, newest=True)
+    messages = backlog.newest(tx, view, Which(), _GROUP_MESSAGES_SHOWN)
     summaries = learnt.of_kinds(tx, view, [Kind.SUMMARY], limit=_GROUP_SUMMARIES_SHOWN)
     return [*summaries, *messages] if messages else []
 
@@ -120,12 +124,10 @@ def _written_at(profiles: Sequence[Item]) -> float | None:
     return profiles[-1].at.timestamp() if profiles else None
 
 
-def _draft(
-    kind: Kind, summary: str, shown: Sequence[Item], person: str | None, details: dict[str, Any]
-) -> Draft:
+def _draft(kind: Kind, summary: str, shown: Sequence[Item], person: str | None, details: Details) -> Draft:
     return Draft(
         kind=kind,
-        text=without_guesses(summary, shown),
+        text=without_unfounded(summary, shown),
         cites=[item for item in shown if item.kind is Kind.MESSAGE],
         shown=shown,
         name=shown[-1].name if person else None,
@@ -139,7 +141,7 @@ def _replace(tx: Transaction, home: Chat, draft: Draft) -> None:
     deriving.derive(tx, home, draft)
 
 
-def _user_details(reply: PersonProfile, words: OwnWords) -> dict[str, Any]:
+def _user_details(reply: PersonProfile, words: OwnWords) -> Details:
     """A model's own numbers mean little, so scores come from rank, and confidence from how much it saw."""
     confidence = round(min(0.4 + len(words.shown) / 100, 0.9), 2)
     topics = _labels(reply.topics, words.shown)
@@ -154,7 +156,11 @@ def _user_details(reply: PersonProfile, words: OwnWords) -> dict[str, Any]:
         ],
         "expertise_level": {"value": level, "confidence": confidence if level else 0.0},
         "entities": [
-            {field: _label(value, words.shown) for field, value in entity.model_dump().items()}
+            Entity(
+                name=entity.name[:_LABEL_LENGTH],
+                type=_label(entity.type, words.shown),
+                context=_label(entity.context, words.shown),
+            )
             for entity in reply.entities[:_MAX_LABELS]
             if entity.name and entity.name.casefold() in said
         ],
@@ -168,7 +174,7 @@ def _activity_level(messages: Sequence[Item]) -> str:
 
 
 def _label(text: str, shown: Sequence[Item]) -> str:
-    return "" if is_guess(text, shown) else text[:_LABEL_LENGTH]
+    return "" if is_unfounded(text, shown) else text[:_LABEL_LENGTH]
 
 
 def _labels(texts: Iterable[str], shown: Sequence[Item]) -> list[str]:

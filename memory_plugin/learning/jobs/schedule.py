@@ -1,15 +1,15 @@
 """When each job runs. Its clock is in the database, so a restart resumes it and processes share it."""
 
+import math
 from typing import Any
 
 from memory_plugin.learning.claims import claim
-from memory_plugin.learning.jobs.run import JOBS, Run
+from memory_plugin.learning.jobs.steps import JOBS, Run
 from memory_plugin.learning.model import LanguageModel
-from memory_plugin.model import metrics
 from memory_plugin.model.errors import InputError, describe
-from memory_plugin.model.identity import Place
+from memory_plugin.model.faults import log_and_continue
 from memory_plugin.model.items import Chat
-from memory_plugin.storage import chats
+from memory_plugin.storage import backlog, chats, learnt
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
@@ -20,15 +20,18 @@ _NEVER_RUN: dict[str, Any] = {"runs": 0, "last_run": None, "last_error": None, "
 class Schedule:
     def __init__(self, store: Store, model: LanguageModel, agent: str) -> None:
         self._store, self._model, self._agent = store, model, agent
+        # A run without a model leaves most undone, so it keeps a mark of its own.
+        self._done_until = "done_until" if model.provider.model else "done_without_model_until"
 
-    async def run_due(self) -> None:
-        for name in await self._store.db.read(self._due):
-            async with claim(self._store.db, self._key(name), wait=False) as is_ours:
-                if is_ours and name in await self._store.db.write(self._due_once_started):
-                    try:
-                        await self._run(name, None)
-                    except Exception as error:
-                        metrics.report_fault(f"The job {name}", error)
+    async def run_due(self) -> float:
+        """Returns when the next job is due."""
+        db = self._store.db
+        for name, due_at in (await db.read(self._due_times)).items():
+            if due_at <= self._store.clock():
+                async with claim(db, self._key(name), wait=False) as is_ours:
+                    if is_ours and await db.write(self._is_due, name):
+                        await log_and_continue(f"The job {name}", self._run(name, None), timeout=None)
+        return min((await db.read(self._due_times)).values())
 
     async def run(self, name: str, chat_key: str | None) -> dict[str, Any]:
         if name not in JOBS:
@@ -41,62 +44,50 @@ class Schedule:
         return {name: {field: record[field] for field in _NEVER_RUN} for name, record in records.items()}
 
     async def _run(self, name: str, chat_key: str | None) -> dict[str, Any]:
-        tick, since_tick, chosen = await self._store.db.write(self._begin, name, chat_key)
+        tick, since_tick, chosen = await self._store.db.read(self._begin, name, chat_key)
         run = Run(self._store, self._model, self._agent, chosen, since_tick)
         try:
             await JOBS[name].work(run)
         except Exception as error:
-            await self._store.db.write(self._finish, name, run, describe(error), is_whole=not chat_key)
+            run.fault, run.is_finished = describe(error), False
+            await self._store.db.write(self._finish, name, run, None if chat_key else tick)
             raise
-        # Without a model most is left undone, for the day that there is one.
-        done_until = tick if self._store.settings.llm_model and not run.fault else None
-        await self._store.db.write(
-            self._finish, name, run, run.fault, is_whole=not chat_key, done_until=done_until
-        )
+        await self._store.db.write(self._finish, name, run, None if chat_key else tick)
         return {**run.counts, **({"error": run.fault} if run.fault else {})}
 
-    def _begin(self, tx: Transaction, name: str, chat_key: str | None) -> tuple[int, int, list[Chat]]:
+    def _begin(self, tx: Transaction, name: str, chat_key: str | None) -> tuple[int, int | None, list[Chat]]:
         if chat_key:
-            return tx.tick, 0, [chat] if (chat := chats.find(tx, self._agent, chat_key)) else []
-        spoken_in = [chat for chat in chats.of_agent(tx, self._agent) if chat.place != Place.KNOWLEDGE]
-        return tx.tick, self._record(tx, name).get("done_until", 0), spoken_in
+            return 0, None, [chat] if (chat := chats.find(tx, self._agent, chat_key)) else []
+        since_tick = self._record(tx, name).get(self._done_until, 0)
+        return backlog.last_write(tx), since_tick, learnt.changed_chats(tx, self._agent, since_tick)
 
-    def _finish(
-        self,
-        tx: Transaction,
-        name: str,
-        run: Run,
-        error: str | None,
-        *,
-        is_whole: bool,
-        done_until: int | None = None,
-    ) -> None:
+    def _finish(self, tx: Transaction, name: str, run: Run, began_at_tick: int | None) -> None:
+        """`began_at_tick` is None after a run over one chat, which does not stand for a whole one."""
         record = self._record(tx, name)
         record |= {
             "runs": record["runs"] + 1,
             "last_run": tx.now,
-            "last_error": error,
+            "last_error": run.fault,
             "last_result": dict(run.counts),
         }
-        if is_whole:
-            record |= {"timed_from": tx.now, "done_until": done_until or record.get("done_until", 0)}
+        if began_at_tick is not None:
+            record |= {"timed_from": tx.now} | ({self._done_until: began_at_tick} if run.is_finished else {})
         state.put(tx, self._key(name), record)
 
-    def _due(self, tx: Transaction) -> list[str]:
+    def _due_times(self, tx: Transaction) -> dict[str, float]:
         """A time ahead of the clock counts as due, or a clock that was set back would stop the jobs."""
-        return [
-            name
+        timed = {name: self._record(tx, name).get("timed_from", math.inf) for name in JOBS}
+        return {
+            name: tx.now if timed[name] > tx.now else timed[name] + job.every
             for name, job in JOBS.items()
             if job.every
-            and not 0 <= tx.now - self._record(tx, name).get("timed_from", -job.every) < job.every
-        ]
+        }
 
-    def _due_once_started(self, tx: Transaction) -> list[str]:
-        """In a new store, the jobs' clocks start now."""
-        for name in JOBS:
-            if "timed_from" not in (record := self._record(tx, name)):
-                state.put(tx, self._key(name), record | {"timed_from": tx.now})
-        return self._due(tx)
+    def _is_due(self, tx: Transaction, name: str) -> bool:
+        """In a new store, a job's clock starts now."""
+        if "timed_from" not in (record := self._record(tx, name)):
+            state.put(tx, self._key(name), record | {"timed_from": tx.now})
+        return self._due_times(tx)[name] <= tx.now
 
     def _record(self, tx: Transaction, name: str) -> dict[str, Any]:
         return _NEVER_RUN | dict(state.get(tx, self._key(name), {}))

@@ -11,11 +11,10 @@ from memory_plugin.language.lexicon import belongs, words
 from memory_plugin.language.terms import terms_of
 from memory_plugin.learning.checks import likeness
 from memory_plugin.learning.checks.likeness import Gist, gist
-from memory_plugin.model.items import NOTES, Chat, Item, Kind
+from memory_plugin.model.items import Chat, Item, Kind
 from memory_plugin.providers.vectors import Vector
 from memory_plugin.storage import backlog, deriving, learnt
 from memory_plugin.storage.deriving import Draft
-from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
@@ -43,7 +42,7 @@ async def regroup(store: Store, chat: Chat) -> int:
 def _notes_if_changed(tx: Transaction, chat: Chat) -> list[Item] | None:
     """Once a tenth of them are new, or an erasure has taken a topic."""
     view = backlog.common_view(tx, chat)
-    notes = learnt.of_kinds(tx, view, NOTES, CURRENT, limit=_MAX_NOTES)
+    notes = learnt.current_notes(tx, view, _MAX_NOTES)
     newest_id, topics = state.get(tx, _key(chat), (0, 0))
     has_grown = sum(note.id > newest_id for note in notes) > len(notes) // 10
     return notes if has_grown or len(learnt.of_kinds(tx, view, [Kind.TOPIC])) < topics else None
