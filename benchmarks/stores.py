@@ -5,11 +5,10 @@ from itertools import islice
 import numpy as np
 
 from benchmarks import data
-from memory_plugin.index import indexer
 from memory_plugin.intake import admission, indexing
 from memory_plugin.intake.message import Message
 from memory_plugin.providers import vectors
-from memory_plugin.storage import chats, writing
+from memory_plugin.storage import chats, embedding_queue, writing
 
 _SAMPLE = 3000
 _BATCH = 2000
@@ -25,9 +24,7 @@ class Builder:
         """Store `messages` in `chat`, with vectors. `flush` then fills Chroma."""
         if self._sample is None:
             sample = self.messages[:_SAMPLE]
-            matrix = await memory.store.embeddings.embed(
-                [each.text for each in sample], [each.author for each in sample]
-            )
+            matrix = await memory.store.embeddings.embed([each.text for each in sample])
             self._sample = matrix[matrix.any(axis=1)]
         await indexing.index_batch(memory.store)  # names the embedder in a new store
         remaining = iter(messages)
@@ -45,4 +42,5 @@ class Builder:
             tx, home.id, [admission.new_item(home, message, key, tx.now) for message, key in said]
         )
         first, second = self._sample[self._random.integers(len(self._sample), size=(2, len(ids)))]
-        indexer.set_vectors(tx, ids, vectors.normalised(first + second / 2))
+        blended = map(embedding_queue.Embedded, vectors.normalised(first + second / 2))
+        embedding_queue.set_vectors(tx, dict(zip(ids, blended, strict=True)))

@@ -2,11 +2,12 @@
 
 import asyncio
 
+from memory_plugin.index import intents
 from memory_plugin.model.items import Item
 from memory_plugin.providers.embeddings import Embeddings
 from memory_plugin.providers.vectors import Vector
 from memory_plugin.storage import embedding_queue as queue
-from memory_plugin.storage.embedding_queue import backlog, set_vectors, waits_up_to  # noqa: F401
+from memory_plugin.storage.embedding_queue import Embedded, backlog  # noqa: F401
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.leadership import Leadership
 from memory_plugin.storage.sql.session import Transaction
@@ -28,8 +29,13 @@ class Indexer:
         """Embed the next batch and return it. Hold `busy` meanwhile. Raises `EmbedderError`."""
         if await self._embeddings.model() is None or not await self._adopt_our_model():
             return []
+        classifier = await intents.classifier(self._embeddings)
         if batch := await self._db.read(queue.next_batch):
-            made = await self._embeddings.embed_passages([item.text for item in batch])
+            matrices = await self._embeddings.embed_passages([item.text for item in batch])
+            made = [
+                Embedded(rows, classifier.read(item.text, rows[0]).traits)
+                for item, rows in zip(batch, matrices, strict=True)
+            ]
             await self._db.write(queue.store, self._embeddings.version, batch, made)
         return batch
 

@@ -37,6 +37,10 @@ class Granite:
         converted = _converted(files)
         tokens = json.loads((converted / TOKENS).read_bytes())
         ranks = {token.encode("latin-1"): rank for rank, token in enumerate(tokens.pop("vocabulary"))}
+        # Some bytes, such as control characters, have no token. tiktoken needs one; `tokens` leaves it out.
+        self._known = len(ranks)
+        for byte in range(256):
+            ranks.setdefault(bytes([byte]), len(ranks))
         # The same tokens as the `tokenizers` library gives, in a fifth of its memory and loading time.
         self._tokenizer = tiktoken.Encoding(
             "granite", pat_str=tokens["pattern"], mergeable_ranks=ranks, special_tokens={}
@@ -47,7 +51,8 @@ class Granite:
         self._session = session_from(converted / GRAPH)
 
     def tokens(self, text: str) -> list[int]:
-        return [self._first, *self._tokenizer.encode_ordinary(text)[: MAX_TOKENS - 2], self._last]
+        known = [token for token in self._tokenizer.encode_ordinary(text) if token < self._known]
+        return [self._first, *known[: MAX_TOKENS - 2], self._last]
 
     def embed(self, texts: Sequence[str]) -> Vector:
         tokens = [self.tokens(text) for text in texts]

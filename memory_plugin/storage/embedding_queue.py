@@ -1,7 +1,8 @@
 """The items that wait for a vector, and which model made the stored ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select, update
 
@@ -20,6 +21,7 @@ _REPLACED_UP_TO = "vectors_replaced_up_to"
 _BATCH = 96
 _BATCH_CHARACTERS = 12_000  # a live message waits for one batch at most, so long texts make it smaller
 _DROP_BATCH = 2000
+_TEXT_TRAITS = 7  # the bits of `traits` that come from the text; the others come with the vector
 
 _WAITING = items.c.vector_id.is_(None), ALIVE
 _NEXT = Prepared(SELECT_ITEMS.where(*_WAITING).order_by(items.c.at.desc()).limit(_BATCH))
@@ -29,7 +31,13 @@ _SET_VECTOR = Prepared(
     update(items)
     .where(items.c.id == bindparam("item"))
     .values(vector_id=bindparam("vector"), version=bindparam("tick"))
+    .values(traits=items.c.traits.bitwise_and(_TEXT_TRAITS) + bindparam("added"))
 )
+
+
+class Embedded(NamedTuple):
+    vectors: Vector
+    traits: int = 0
 
 
 def embedder(tx: Transaction) -> str | None:
@@ -65,25 +73,26 @@ def next_batch(tx: Transaction) -> list[Item]:
     return [item for item, size in zip(batch, before, strict=False) if size < _BATCH_CHARACTERS]
 
 
-def store(tx: Transaction, version: str, batch: Sequence[Item], made: Sequence[Vector]) -> list[int]:
-    """Returns the places in the batch of the items that were not erased, edited or embedded meanwhile."""
+def store(tx: Transaction, version: str, batch: Sequence[Item], made: Sequence[Embedded]) -> None:
+    """Items that were erased, edited or embedded meanwhile are left out."""
     if embedder(tx) != version:
-        return []
+        return
     unchanged = {revision for (revision,) in tx.rows(_STILL_WAITING, ids=listed(item.id for item in batch))}
-    kept = [index for index, item in enumerate(batch) if item.revision in unchanged]
-    set_vectors(tx, [batch[index].id for index in kept], [made[index] for index in kept])
-    chats.mark_changed(tx, {batch[index].chat_id for index in kept})
-    return kept
+    kept = [
+        (item, embedded) for item, embedded in zip(batch, made, strict=True) if item.revision in unchanged
+    ]
+    set_vectors(tx, {item.id: embedded for item, embedded in kept})
+    chats.mark_changed(tx, {item.chat_id for item, _ in kept})
 
 
-def set_vectors(tx: Transaction, item_ids: Sequence[int], made: Iterable[Vector]) -> None:
-    blobs = {
-        item_id: blob for item_id, rows in zip(item_ids, made, strict=True) if (blob := vectors.pack(rows))
-    }
+def set_vectors(tx: Transaction, made: Mapping[int, Embedded]) -> None:
+    blobs = {item_id: blob for item_id, each in made.items() if (blob := vectors.pack(each.vectors))}
     stored = dict(zip(blobs, contents.append(tx, ((blob, b"") for blob in blobs.values())), strict=True))
-    tx.run_many(
-        _SET_VECTOR, [{"item": each, "vector": stored.get(each, 0), "tick": tx.tick} for each in item_ids]
-    )
+    rows = [
+        {"item": item_id, "vector": stored.get(item_id, 0), "added": each.traits, "tick": tx.tick}
+        for item_id, each in made.items()
+    ]
+    tx.run_many(_SET_VECTOR, rows)
 
 
 def begin_dropping(tx: Transaction) -> None:
