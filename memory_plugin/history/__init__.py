@@ -13,6 +13,7 @@ from memory_plugin.history.report import ImportReport, OnProgress
 from memory_plugin.history.survey import Survey, survey
 from memory_plugin.history.telegram_import import ChatImport
 from memory_plugin.model.errors import InputError
+from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.store import Store
 
 __all__ = ["History", "ImportReport", "Survey", "export_person"]
@@ -42,10 +43,10 @@ class History:
         `learning.release_held`. `timezone` is the exporter's, for old files that give local times only.
         """
         found = source if isinstance(source, Survey) else await self.survey(source)
-        if found.is_our_own:
+        if found.own_version:
             if chats:
                 raise InputError("A memory-plugin export is imported whole. Export the one chat by itself.")
-            return await OwnImport(self._store, self._agent, found.path).run(on_progress)
+            return await OwnImport(self._store, self._agent, found.path, found.own_version).run(on_progress)
         chosen = found.choose(list(chats))
         imports = [ChatImport(self._store, self._agent, chat, timezone) for chat in chosen]
         for each in imports:
@@ -58,6 +59,10 @@ class History:
     async def export(self, file: IO[bytes], chat: str | None = None) -> int:
         """Write the agent's memory, or one chat's, as of one moment. Returns the number of items."""
         return await self._store.db.read(exports.write_all, file, self._agent, chat)
+
+    async def export_person(self, identity: PlatformIdentity) -> bytes:
+        """This person's data as far as they may read it in this chat, as JSON: the export to hand to them."""
+        return await self._store.db.read(exports.readable_about, self._store.reader(self._agent, identity))
 
     async def export_about(self, person: str) -> bytes:
         """All that any of the agent's chats holds of a person, as readable JSON."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
+import secrets
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,42 +11,44 @@ from typing import Any
 
 from memory_plugin.model.errors import InputError, MemoryPluginError, SettingsError, StoreError
 from memory_plugin.model.settings import Settings
+from memory_plugin.storage.maintenance import checking
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql import engines, files, state
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
 KEPT = 7  # scheduled backups; older ones are deleted, and erased text with them
 LAST_SCHEDULED = "backed_up_at"
+STORE_ID = "store_id"  # in the names of a store's backups, which tells them from another store's
 
-_NAME = re.compile(r"(scheduled|memory)-(\d{8}T\d{6})Z\.db$")
+_NAME = re.compile(r"(?P<label>scheduled|memory)-(?P<time>\d{8}T\d{6})Z(-(?P<store>[0-9a-f]{8}))?\.db$")
 
 
 async def back_up(store: Store, url: str, *, label: str = "memory") -> str:
     """Write a backup to a file, or under a dated name in a folder, and return where it lies."""
     refuse_postgres(store.settings, "pg_dump")
-    await store.db.open()
-    name = f"{label}-{moment(store.clock()):%Y%m%dT%H%M%S}Z.db"
+    name = f"{label}-{moment(store.clock()):%Y%m%dT%H%M%S}Z-{await store.db.write(_store_id)}.db"
     return await asyncio.to_thread(_write, store.settings, url, name)
 
 
 async def back_up_if_due(store: Store) -> None:
     settings, last = store.settings, await store.db.read(state.get, LAST_SCHEDULED, 0)
-    if settings.backup_url and not 0 <= store.clock() - last < settings.backup_hours * 3600:
+    if not settings.backup_url or 0 <= store.clock() - last < settings.backup_hours * 3600:
+        return
+    if await store.db.read(checking.was_ever_used):  # a new store may be standing in for a lost one
         await back_up(store, settings.backup_url.rstrip("/") + "/", label="scheduled")
         await store.db.write(state.put, LAST_SCHEDULED, store.clock())
-        await asyncio.to_thread(_prune, settings.backup_url)
+        await asyncio.to_thread(_prune, settings.backup_url, await store.db.read(state.get, STORE_ID))
 
 
-def fetch(url: str, target: Path) -> str:
-    """Copy a backup, or a folder's newest, to `target`, and return where it came from."""
+def fetch(url: str, target: Path) -> Generator[str]:
+    """Copy a backup to `target`, and yield where it came from. For a folder: each in turn, newest first."""
     with _reaching(url) as (system, path):
-        if system.isdir(path):
-            if not (dated := _dated(system, path)):
-                raise InputError(f"There is no dated backup in {_shown(url)}. Name the file itself.")
-            path = dated[-1]
-        target.touch(mode=0o600)
-        system.get_file(path, str(target))
-        return _place(system, path)
+        paths = _of_the_only_store(system, path, url) if system.isdir(path) else [path]
+        for each in paths:
+            target.touch(mode=0o600)
+            system.get_file(each, str(target))
+            yield _place(system, each)
 
 
 def refuse_postgres(settings: Settings, tool: str) -> None:
@@ -84,17 +87,40 @@ def _snapshot(settings: Settings, target: Path) -> None:
         raise StoreError(f"The backup could not be written: {error}.") from None
 
 
-def _prune(url: str) -> None:
+def _store_id(tx: Transaction) -> str:
+    if (store_id := state.get(tx, STORE_ID)) is None:
+        state.put(tx, STORE_ID, store_id := secrets.token_hex(4))
+    return str(store_id)
+
+
+def _prune(url: str, store_id: str) -> None:
     with _reaching(url) as (system, folder):
-        scheduled = [path for path in _dated(system, folder) if "/scheduled-" in path[-31:]]
-        for path in scheduled[:-KEPT]:
-            system.rm_file(path)
+        own = [
+            name for name in _dated(system, folder) if name.group("label", "store") == ("scheduled", store_id)
+        ]
+        for name in own[KEPT:]:
+            system.rm_file(name.string)
 
 
-def _dated(system: Any, folder: str) -> list[str]:
-    """Oldest first."""
-    matches = filter(None, map(_NAME.search, system.ls(folder, detail=False)))
-    return [match.string for match in sorted(matches, key=lambda match: match[2])]
+def _of_the_only_store(system: Any, folder: str, url: str) -> list[str]:
+    """The newest backup may be that of a store which started empty in the place of the one to restore."""
+    if not (dated := _dated(system, folder)):
+        raise InputError(f"There is no dated backup in {_shown(url)}. Name the file itself.")
+    newest = {name["store"]: name.string for name in reversed(dated)}
+    if len(newest) > 1:
+        listed = "".join(
+            f"\n  {_place(system, path)} ({system.size(path):,} bytes)" for path in newest.values()
+        )
+        raise InputError(
+            f"{_shown(url)} holds the backups of several stores. Name a file. Each one's newest:{listed}"
+        )
+    return [name.string for name in dated]
+
+
+def _dated(system: Any, folder: str) -> list[re.Match[str]]:
+    """Newest first. Version 0.1.0 put no store's id in a name."""
+    names = filter(None, map(_NAME.search, system.ls(folder, detail=False)))
+    return sorted(names, key=lambda name: name["time"], reverse=True)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from itertools import chain
 from typing import IO, Any
 
 import orjson
-from sqlalchemy import or_
 
 from memory_plugin.history import privacy_state
 from memory_plugin.history.records import FORMAT, VERSION, ItemRecord
@@ -14,28 +13,28 @@ from memory_plugin.model.errors import InputError
 from memory_plugin.model.identity import dm_key
 from memory_plugin.model.items import ALL_AGENTS, SPOKEN, Chat, Item, Status
 from memory_plugin.model.privacy import Grant, Reader
-from memory_plugin.storage import audiences, chats, reading
+from memory_plugin.storage import audiences, chats, erasing
 from memory_plugin.storage.maintenance import exporting
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
 
-async def export_person(store: Store, reader: Reader) -> bytes:
+def readable_about(tx: Transaction, reader: Reader) -> bytes:
     """A person's own words and what was learnt about them, as far as they may read it in this chat."""
+    audience = audiences.of(tx, reader)
+    spam = (grant._replace(status=Status.SPAM) for grant in audience.grants if grant.subject is None)
+    granted = [*audience.grants, *spam, *privacy.awaiting_confirmation(reader, audience.grants)]
+    return _about(tx, str(reader.person), granted, list(audience.chats.values()))
 
-    def read(tx: Transaction) -> bytes:
-        audience = audiences.of(tx, reader)
-        granted = [*audience.grants, *privacy.awaiting_confirmation(reader, audience.grants)]
-        return _about(tx, str(reader.person), granted, list(audience.chats.values()))
 
-    return await store.db.read(read)
+async def export_person(store: Store, reader: Reader) -> bytes:
+    return await store.db.read(readable_about, reader)
 
 
 def everything_about(tx: Transaction, agent: str, person: str) -> bytes:
     """The same from every chat of an agent, in the owner's view."""
-    theirs = exporting.chats_of(tx, agent, person)
+    theirs = [chats.by_id(tx, each) for each in erasing.chats_with(tx, [agent], person)]
     kept = (status for status in Status if status is not Status.DELETED)
     return _about(
         tx, person, [grant for status in kept for grant in privacy.owners_view(theirs, status)], theirs
@@ -54,7 +53,7 @@ def write_all(tx: Transaction, file: IO[bytes], agent: str, chat_key: str | None
     file.write(orjson.dumps(head)[:-1] + b',"records":[')
     count, separator = 0, b"\n"
     for record in chain(
-        privacy_state.standing(tx, agent, chosen), _items(tx, chosen), privacy_state.tombstones(tx, chosen)
+        privacy_state.records(tx, agent, chosen), _items(tx, chosen), privacy_state.tombstones(tx, chosen)
     ):
         fields = record.model_dump(exclude_defaults=True, by_alias=True)
         file.write(separator + orjson.dumps({"type": record.type, **fields}))
@@ -66,13 +65,13 @@ def write_all(tx: Transaction, file: IO[bytes], agent: str, chat_key: str | None
 def _items(tx: Transaction, chosen: Sequence[Chat]) -> Iterator[ItemRecord]:
     names = {chat.id: privacy_state.name_of(chat) for chat in chosen}
     for row in exporting.whole_items(tx, names):
-        yield ItemRecord(**row, chat=names[row["chat_id"]])
+        links = [link if link[2] else link[:2] for link in row["sources"]]
+        yield ItemRecord(**row | {"sources": links}, chat=names[row["chat_id"]])
 
 
 def _about(tx: Transaction, person: str, granted: Sequence[Grant], known: Sequence[Chat]) -> bytes:
     own_dm = [chat.id for chat in known if chat.key == dm_key(person)]
-    is_theirs = or_(items.c.author == person, items.c.subject == person, items.c.chat_id.in_(own_dm))
-    found = reading.find(tx, granted, is_theirs)
+    found = exporting.concerning(tx, granted, person, own_dm)
     titles = {chat.id: chat.title for chat in known}
     document = {
         "person": person,
@@ -94,6 +93,7 @@ def _readable(item: Item, titles: dict[int, str | None]) -> dict[str, Any]:
         "text": item.text,
         "category": item.category,
         "shareable": item.shareable,
+        "hidden_as_spam": item.status is Status.SPAM,
         "superseded_at": item.superseded_at,
         "message_ids": item.message_ids,
         "details": None if item.kind in SPOKEN else dict(item.details),

@@ -26,10 +26,11 @@ from memory_plugin.history.report import ImportReport, OnProgress
 from memory_plugin.history.telegram_messages import OWN_NUMBERING
 from memory_plugin.intake import admission
 from memory_plugin.model.errors import InputError
-from memory_plugin.model.items import BOT, SPOKEN, Chat, Learning, Refusal, Status
+from memory_plugin.model.identity import dm_key
+from memory_plugin.model.items import BOT, SPOKEN, Chat, Kind, Learning, Refusal, Status
 from memory_plugin.storage import chats, learnt, lookup, moving, removal
-from memory_plugin.storage.chats import Member
 from memory_plugin.storage.maintenance import importing
+from memory_plugin.storage.rows import decode_body
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import Content, NewItem
 from memory_plugin.store import Store
@@ -43,13 +44,14 @@ _DETAILS_WITH_IDS = ("used", "recalled", "members", "links", "replaced_by", "arr
 class OwnImport:
     """An item's new id is its old one plus an offset, so it can name a source that is yet to come."""
 
-    def __init__(self, store: Store, agent: str, path: Path) -> None:
-        self._store, self._agent, self._path = store, agent, path
+    def __init__(self, store: Store, agent: str, path: Path, version: int) -> None:
+        self._store, self._agent, self._path, self._version = store, agent, path, version
         self._offset = self._last_id = 0
         self._already: dict[int, int] = {}  # the ids of those items that the store had
         self._chats: dict[str, ChatRecord] = {}
         self._members: dict[tuple[str, str], MemberRecord] = {}  # those who opted out or were erased
         self._erasures: dict[str, float] = {}
+        self._once_blocked: set[tuple[str, str | None]] = set()
 
     async def run(self, on_progress: OnProgress) -> ImportReport:
         report, db = ImportReport(), self._store.db
@@ -75,10 +77,24 @@ class OwnImport:
     def _records(self) -> Iterator[Record]:
         for number, raw in enumerate(json_file.values_at(self._path, "records.item", floats=True), 1):
             try:
-                yield RECORD.validate_python(raw)
+                record = RECORD.validate_python(raw)
             except ValidationError as error:
                 field = next(iter(error.errors()[0]["loc"][1:]), "type")
                 raise InputError(f"Record {number} of {self._path} has no valid {field}.") from None
+            yield self._upgraded(record) if self._version == 1 else record
+
+    def _upgraded(self, record: Record) -> Record:
+        """Does for a record of format 1 what the migration does for a store of that time."""
+        match record:
+            case ChatRecord(history_open=True) if record.chat.startswith("xmtp_"):
+                record.history_opened = True
+            case MemberRecord() if record.chat.startswith(dm_key("")):
+                record.spam_score = record.blocked_until = record.block_count = 0
+            case MemberRecord() if record.block_count:
+                self._once_blocked.add((record.chat, record.person))
+            case ItemRecord(status=Status.SPAM) if (record.chat, record.author) not in self._once_blocked:
+                record.status, record.learning = Status.VISIBLE, Learning.PENDING
+        return record
 
     def _check(self, report: ImportReport) -> int:
         """Read the whole file before changing anything. Returns its highest id."""
@@ -135,7 +151,7 @@ class OwnImport:
             by_chat = defaultdict[str, list[tuple[ItemRecord, NewItem]]](list)
             for record, new in run:
                 if not isinstance(record, ItemRecord):
-                    privacy_state.grant(tx, self._agent, record, is_later=False)
+                    privacy_state.apply(tx, self._agent, record, is_later=False)
                 elif new:
                     by_chat[record.chat].append((record, new))
             if by_chat:
@@ -158,23 +174,30 @@ class OwnImport:
             admitted.append((chat, [pair for pair, why in zip(pairs, verdicts, strict=True) if why is None]))
             refused += [record.id for (record, _), why in zip(pairs, verdicts, strict=True) if why]
 
-        links = []
+        links: list[importing.Link] = []
+        shown: list[importing.Link] = []
         for chat, pairs in admitted:
             for record, new in pairs:
                 new.columns["parent_id"] = self._renumbered(record.parent_id)
-                links += [(new.columns["id"], self._renumbered(old), cited) for old, cited in record.sources]
+                links += [
+                    (new.columns["id"], self._renumbered(link[0]), link[1], link[2:] == (True,))
+                    for link in record.sources
+                ]
             importing.add_in_place(tx, chat, [new for _, new in pairs])
+            if self._version == 1:
+                shown += [link for _, new in pairs for link in _links_to_all_shown(new)]
             importing.add_votes(
                 tx, [(new.columns["id"], *vote) for each, new in pairs for vote in each.votes]
             )
-        removal.link_new(tx, links)
+        absent = set(importing.missing(tx, [link[1] for link in shown]))
+        importing.add_links(tx, [*(link for link in shown if link[1] not in absent), *links])
         importing.relink(
             tx, {old + self._offset: self._already[old] for old in refused if old in self._already}
         )
 
         # What derives from an item that was refused, or erased meanwhile, goes with it.
         reached = self._offset + max(record.id for pairs in by_chat.values() for record, _ in pairs)
-        needed = [source for _, source, _ in links if source <= reached]
+        needed = [source for _, source, *_ in links if source <= reached]
         gone = importing.missing(tx, [*needed, *(old + self._offset for old in refused)])
         lost = len(removal.mark_deleted(tx, gone)) - len(gone)
         outcomes.update({None: -lost, Refusal.ERASED: lost})
@@ -206,11 +229,11 @@ class OwnImport:
                     filter(None, (gate.refusal(person, record.at) for person in _people(record))), None
                 )
                 if why is None and record.author in _people(record) and record.key:
-                    gate.let_in(tx, record.author)
+                    gate.let_in(tx, record.author, record.at if self._version == 1 else None)
                 yield why
 
     def _gate(self, tx: Transaction, chat: Chat, name: str, people: set[str]) -> Gate:
-        """The exporting store kept these items in spite of the wishes that it knew, so only newer ones count."""
+        """These items outlasted the opt-outs and erasures in the file, so only newer ones count."""
         known = self._chats[name]
         chat = chat._replace(
             paused=chat.paused and not known.paused,
@@ -222,7 +245,9 @@ class OwnImport:
         for person, member in gate.members.items():
             if record := self._members.get((name, person)):
                 consent = True if record.consent is False else member.consent
-                gate.members[person] = Member(consent, _if_later(member.erased_until, record.erased_until))
+                gate.members[person] = member._replace(
+                    consent=consent, erased_until=_if_later(member.erased_until, record.erased_until)
+                )
         return gate
 
     def _finish(self, tx: Transaction) -> int:
@@ -231,6 +256,15 @@ class OwnImport:
             if (chat := privacy_state.find(tx, self._agent, name)) and chat.length < record.length:
                 chats.change(tx, chat.id, length=record.length)
         return len(removal.mark_deleted(tx, learnt.orphans(tx)))
+
+
+def _links_to_all_shown(new: NewItem) -> list[importing.Link]:
+    """Format 1 linked a reply only to what it shared a word with, but listed the rest in its details."""
+    details = decode_body(new.content.body).get("details", {}) if new.kind is Kind.REPLY else {}
+    used, matched = (
+        ids if isinstance(ids := details.get(name), list) else [] for name in ("used", "recalled")
+    )
+    return [(new.columns["id"], each, False, each not in matched) for each in used if type(each) is int]
 
 
 def _people(record: ItemRecord) -> set[str]:

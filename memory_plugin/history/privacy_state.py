@@ -1,11 +1,9 @@
 """Carries erasures, consents and chat settings from one store into another: by an export, or over a restore."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import select
-
-from memory_plugin.erasure import eraser
 from memory_plugin.history.records import (
     ChatRecord,
     ErasureRecord,
@@ -16,10 +14,10 @@ from memory_plugin.history.records import (
 )
 from memory_plugin.model.identity import Place
 from memory_plugin.model.items import ALL_AGENTS, KNOWLEDGE, Chat
-from memory_plugin.storage import chats, moving, removal
-from memory_plugin.storage.maintenance import exporting
-from memory_plugin.storage.sql import schema, state
-from memory_plugin.storage.sql.prepared import one_of
+from memory_plugin.model.limits import GRACE_AFTER_REMOVAL
+from memory_plugin.storage import chats, erasing, moving
+from memory_plugin.storage.maintenance import exporting, importing
+from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
 
 _SHARED_KNOWLEDGE = f"{ALL_AGENTS}{KNOWLEDGE}"
@@ -33,16 +31,16 @@ def find(tx: Transaction, agent: str, name: str) -> Chat | None:
     return chats.find(tx, *_address(agent, name))
 
 
-def standing(tx: Transaction, agent: str, chosen: Sequence[Chat]) -> Iterator[PrivacyRecord]:
+def records(tx: Transaction, agent: str, chosen: Sequence[Chat]) -> Iterator[PrivacyRecord]:
     """All but the tombstones."""
     names = {chat.id: name_of(chat) for chat in chosen}
-    for row in exporting.rows_of(tx, schema.chats.c.moved_to, names):
+    for row in exporting.moved_chats(tx, names):
         yield MoveRecord(chat=row["key"], to=names[row["moved_to"]])
-    for row in exporting.rows_of(tx, schema.chats.c.id, names):
+    for row in exporting.chat_rows(tx, names):
         yield ChatRecord(**{**row, "title": row["title"] or None}, chat=names[row["id"]])
-    for row in exporting.rows_of(tx, schema.members.c.chat_id, names):
+    for row in exporting.member_rows(tx, names):
         yield MemberRecord(**row, chat=names[row["chat_id"]])
-    for person, until in exporting.states_under(tx, eraser.everywhere_key(agent, "")).items():
+    for person, until in exporting.states_under(tx, erasing.everywhere_key(agent, "")).items():
         yield ErasureRecord(person=person, until=until)
 
 
@@ -52,31 +50,36 @@ def tombstones(tx: Transaction, chosen: Sequence[Chat]) -> Iterator[TombstonesRe
             yield TombstonesRecord(chat=name_of(chat), keys=keys)
 
 
-def grant(tx: Transaction, agent: str, wish: PrivacyRecord, *, is_later: bool) -> int:
-    """Make this store keep a wish as well, and return how many items that erased.
+def apply(tx: Transaction, agent: str, record: PrivacyRecord, *, is_later: bool) -> int:
+    """Make this store honour a record as well, and return how many items that erased.
 
-    A wish that `is_later` than all that the store holds erases what it covers, and may undo an earlier no.
+    A record that `is_later` than all that the store holds erases what it covers, and may undo an earlier no.
     Otherwise only tombstones erase, since they name their messages.
     """
-    match wish:
+    match record:
         case MoveRecord():
-            _move(tx, agent, wish)
+            _move(tx, agent, record)
             return 0
         case ChatRecord():
-            return _chat(tx, agent, wish, is_later)
+            return _chat(tx, agent, record, is_later)
         case ErasureRecord():
-            key = eraser.everywhere_key(agent, wish.person)
-            if wish.until <= state.get(tx, key, 0):
+            key = erasing.everywhere_key(agent, record.person)
+            if record.until <= state.get(tx, key, 0):
                 return 0
-            state.put(tx, key, wish.until)
-            return eraser.erase_everywhere(tx, agent, wish.person, wish.until) if is_later else 0
-    if (chat := find(tx, agent, wish.chat)) is None:
+            state.put(tx, key, record.until)
+            return erasing.erase_everywhere(tx, agent, record.person, record.until) if is_later else 0
+    if (chat := find(tx, agent, record.chat)) is None:
         return 0
     return (
-        _member(tx, chat, wish, is_later)
-        if isinstance(wish, MemberRecord)
-        else _add_tombstones(tx, chat, wish)
+        _member(tx, chat, record, is_later)
+        if isinstance(record, MemberRecord)
+        else importing.apply_tombstones(tx, chat, record.chat, record.keys)
     )
+
+
+def after_a_new_wait(tx: Transaction) -> float:
+    """When to erase a copy of a chat that had removed the bot, which may have been added again since."""
+    return tx.now + GRACE_AFTER_REMOVAL.total_seconds()
 
 
 def _address(agent: str, name: str) -> tuple[str, str]:
@@ -91,62 +94,60 @@ def _move(tx: Transaction, agent: str, move: MoveRecord) -> None:
         chats.change(tx, chats.create(tx, agent, move.chat, Place.GROUP).id, moved_to=new.id)
 
 
-def _chat(tx: Transaction, agent: str, wish: ChatRecord, is_later: bool) -> int:
+def _chat(tx: Transaction, agent: str, record: ChatRecord, is_later: bool) -> int:
     """Where both stores have a setting, the stricter one stays."""
-    chat = find(tx, agent, wish.chat)
+    chat = find(tx, agent, record.chat)
+    if record.erase_at or record.marks.get(chats.ABANDONED):
+        record = record.model_copy(update={"erase_at": after_a_new_wait(tx)})
     if chat is None:
-        chat = chats.create(tx, *_address(agent, wish.chat), wish.place)
-        chats.change(tx, chat.id, **wish.model_dump(exclude={"type", "chat", "place", "length"}))
+        chat = chats.create(tx, *_address(agent, record.chat), record.place)
+        chats.change(tx, chat.id, **record.model_dump(exclude={"type", "chat", "place", "length"}))
         return 0
     timers: dict[str, Any] = {
-        name: min(filter(None, (getattr(chat, name), getattr(wish, name))), default=None)
+        name: min(filter(None, (getattr(chat, name), getattr(record, name))), default=None)
         for name in ("retention", "auto_delete")
     }
     chats.change(
         tx,
         chat.id,
-        title=chat.title or wish.title,
-        paused=bool(chat.paused or wish.paused),
-        sharing=_answer(chat.sharing, wish.sharing, is_later),
-        history_open=bool(chat.history_open and wish.history_open),
-        joined_at=max(chat.joined_at, wish.joined_at),
-        erased_until=max(chat.erased_until, wish.erased_until),
-        **timers | ({"erase_at": wish.erase_at} if is_later else {}),
+        title=chat.title or record.title,
+        timezone=chat.timezone or record.timezone,
+        language=chat.language or record.language,
+        paused=bool(chat.paused or record.paused),
+        sharing=_answer(chat.sharing, record.sharing, is_later),
+        history_open=bool(chat.history_open and record.history_open),
+        history_opened=bool(chat.history_opened and record.history_opened),
+        hides_history=record.hides_history
+        if chat.hides_history is None
+        else bool(chat.hides_history or record.hides_history),
+        joined_at=max(chat.joined_at, record.joined_at),
+        kept_since=max(chat.kept_since, record.kept_since),
+        timer_checked_at=chat.timer_checked_at if chat.auto_delete else record.timer_checked_at,
+        topics=chat.topics or record.topics,
+        erased_until=max(chat.erased_until, record.erased_until),
+        **timers | ({"erase_at": record.erase_at} if is_later else {}),
     )
-    is_news = is_later and wish.erased_until > chat.erased_until
-    return eraser.erase_chat(tx, chat.id, wish.erased_until) if is_news else 0
+    is_new = is_later and record.erased_until > chat.erased_until
+    return erasing.erase_chat(tx, chat.id, record.erased_until) if is_new else 0
 
 
-def _member(tx: Transaction, chat: Chat, wish: MemberRecord, is_later: bool) -> int:
-    member = chats.member(tx, chat.id, wish.person)
-    columns = wish.model_dump(exclude={"type", "chat", "person"}, exclude_defaults=True)
+def _member(tx: Transaction, chat: Chat, record: MemberRecord, is_later: bool) -> int:
+    member = chats.member(tx, chat.id, record.person)
+    columns = record.model_dump(exclude={"type", "chat", "person"}, exclude_defaults=True)
     if member:
-        consent = _answer(member.consent, wish.consent, is_later)
+        consent = _answer(member.consent, record.consent, is_later)
         columns = {} if consent == member.consent else {"consent": consent}
-        columns |= {"erased_until": wish.erased_until} if wish.erased_until > member.erased_until else {}
+        for name in ("erased_until", "kept_since", "joined_at", "left_at"):
+            if (getattr(record, name) or 0) > (getattr(member, name) or 0):
+                columns[name] = getattr(record, name)
+        if record.seen_at and record.seen_at < (member.seen_at or math.inf):
+            columns |= {"seen_at": record.seen_at}
     else:
-        chats.ensure_member(tx, chat.id, wish.person)
+        chats.ensure_member(tx, chat.id, record.person)
     if columns:
-        chats.change_member(tx, chat.id, wish.person, **columns)
-    is_news = is_later and "erased_until" in columns
-    return eraser.erase_person(tx, chat.id, wish.person, wish.erased_until) if is_news else 0
-
-
-def _add_tombstones(tx: Transaction, chat: Chat, wish: TombstonesRecord) -> int:
-    keys = {key if key[0] in "~#" else moving.key_from(chat, wish.chat, key) for key in wish.keys}
-    removal.add_tombstones(tx, chat.id, keys)
-    items = schema.items.c
-    here = items.chat_id == chat.id
-    erased = removal.erase(tx, here, one_of(items.key, keys))
-    # A learnt item's id could be another's in this store, so its fingerprint must be tombstoned too.
-    ids = [int(key[1:]) for key in wish.keys if key[0] == "#" and key[1:].isdecimal() and len(key) < 16]
-    learnt = select(*items["id", "kind", "subject", "at"]).where(
-        one_of(items.id, ids), items.chat_id + 0 == chat.id
-    )
-    prints = {row.id: removal.learnt_print(row.kind, row.subject, row.at) for row in tx.execute(learnt)}
-    tombstoned = removal.tombstoned(tx, chat.id, prints.values())
-    same = [item_id for item_id, mark in prints.items() if mark in tombstoned]
-    return erased + (removal.erase(tx, one_of(items.id, same)) if same else 0)
+        chats.change_member(tx, chat.id, record.person, **columns)
+    is_new = is_later and "erased_until" in columns
+    return erasing.erase_person(tx, chat.id, record.person, record.erased_until) if is_new else 0
 
 
 def _answer(ours: bool | None, theirs: bool | None, theirs_is_later: bool) -> bool | None:

@@ -13,13 +13,18 @@ from memory_plugin.model.items import START_USEFULNESS, Kind, Learning, Status
 from memory_plugin.model.limits import MAX_ID, MAX_TEXT
 
 FORMAT = "memory-plugin"
-VERSION = 1
+VERSION = 2
 
 
 def _alive(status: Status) -> Status:
     if status is Status.DELETED:
         raise ValueError("an erased item")
     return status
+
+
+def _topic_names(written: str) -> str:
+    TypeAdapter(dict[str, str]).validate_json(written)
+    return written
 
 
 Key = Annotated[str, Field(min_length=1, max_length=4 * MAX_ID, pattern=r"^[^\x00]+$")]
@@ -52,6 +57,11 @@ class ChatRecord(BaseModel):
     auto_delete: Time | None = None
     timezone: Key | None = None
     language: Key | None = None
+    history_opened: bool = False
+    hides_history: bool | None = None
+    kept_since: Time = 0
+    timer_checked_at: Time | None = None
+    topics: Annotated[str, AfterValidator(_topic_names)] | None = None
     marks: dict[str, Any] = {}
 
 
@@ -62,6 +72,8 @@ class MemberRecord(BaseModel):
     consent: bool | None = None
     joined_at: Time | None = None
     left_at: Time | None = None
+    seen_at: Time | None = None
+    kept_since: Time = 0
     erased_until: Time = 0
     spam_score: Time = 0
     scored_at: Time = 0
@@ -109,7 +121,8 @@ class ItemRecord(BaseModel, validate_by_name=True):
     learning: Learning = Learning.DONE
     message_ids: list[str] = []
     details: dict[str, Any] = {}
-    sources: list[tuple[Number, bool]] = []  # an item's id, and whether it is cited as evidence
+    # An item's id, whether it is cited as evidence, and a third field where it was only background.
+    sources: list[tuple[Number, bool, bool] | tuple[Number, bool]] = []
     votes: list[tuple[Key, Key, Time]] = []  # person, way and value
 
 

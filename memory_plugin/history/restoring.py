@@ -3,24 +3,21 @@
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from pydantic import SecretStr
-from sqlalchemy import func, select, true
 
 from memory_plugin.history import backups, privacy_state
 from memory_plugin.history.records import PrivacyRecord
 from memory_plugin.model.errors import InputError, StoreError
-from memory_plugin.model.items import ALL_AGENTS, SHAREABLE_KINDS
+from memory_plugin.model.items import ALL_AGENTS
 from memory_plugin.model.settings import Settings
-from memory_plugin.storage import chats, contents, personal, removal
-from memory_plugin.storage.maintenance import checking, encryption
+from memory_plugin.storage import chats, contents, removal
+from memory_plugin.storage.maintenance import checking, encryption, restoring
 from memory_plugin.storage.rows import moment
-from memory_plugin.storage.sql import engines, files, locks, migrations
-from memory_plugin.storage.sql.schema import items
+from memory_plugin.storage.sql import engines, files, locks, migrations, state
 from memory_plugin.storage.sql.session import Transaction, last_id, own_session
 
 _PLAIN_HEADER = b"SQLite format 3\0"
@@ -30,20 +27,22 @@ _PLAIN_HEADER = b"SQLite format 3\0"
 class Restored:
     source: str
     items: int = 0
+    replaced_items: int = 0  # how many the replaced store held
     erased_again: int = 0  # items of the backup that had been erased since
+    edited_again: int = 0  # messages of the backup that had been edited since
     fault: str | None = None  # what is wrong with the replaced store, whose erasures may then be incomplete
     kept_aside: Path | None = None  # where that store now lies
 
 
 @dataclass
-class _Legacy:
-    """What the replaced store leaves to the restored one."""
+class _Replaced:
+    """What is taken over from the replaced store."""
 
-    # The backup's: the replaced store may have erased a person for an agent that it has no chat of.
-    agents: list[str]
-    wishes: list[tuple[str, PrivacyRecord]] = field(default_factory=list)
-    kept_private: list[Any] = field(default_factory=list)
+    records: list[tuple[str, PrivacyRecord]] = field(default_factory=list)  # each with its agent
+    edits: list[restoring.Edit] = field(default_factory=list)
+    kept_private: set[restoring.NoteKey] = field(default_factory=set)
     last_id: int = 0
+    store_id: str | None = None
 
 
 def restore(
@@ -51,25 +50,25 @@ def restore(
     url: str,
     *,
     backup_key: str | None = None,
-    before_replacing: Callable[[], object] = lambda: None,
+    before_replacing: Callable[[Restored], object] = lambda _: None,
 ) -> Restored:
     """Blocks, and is refused while any process has the store open. `backup_key` is for an older key."""
     backups.refuse_postgres(settings, "pg_restore")
     folder = settings.data_dir
     with locks.sole_use(folder), _staging(folder) as stage:
-        restored = Restored(backups.fetch(url, stage / files.DATABASE_FILE))
-        staged = _prepare(settings.model_copy(update={"data_dir": stage}), restored.source, backup_key)
-        with own_session(staged) as session:
-            legacy = _Legacy(session.read(chats.agents))
+        staged, replaced = settings.model_copy(update={"data_dir": stage}), _Replaced()
+        restored = _fetch(url, staged, backup_key)
         if not files.is_unused(folder):
-            before_replacing()
-            restored.fault = _read_legacy(settings, legacy)
+            with own_session(staged) as session:
+                agents = session.read(chats.agents)
+            restored.fault = _read_replaced(settings, agents, replaced, restored)
+            before_replacing(restored)
         with own_session(staged) as session:
-            restored.erased_again = session.write(lambda tx: _inherit(tx, legacy))
+            session.write(lambda tx: _take_over(tx, replaced, restored))
             while session.write(removal.purge):
                 pass
             session.bare(contents.compact)  # whatever wrote the backup may have left stray copies of rows
-            restored.items = session.read(lambda tx: tx.execute(select(func.count(items.c.id))).scalar_one())
+            restored.items = session.read(checking.count_items)
 
         (stage / files.DATABASE_FILE).replace(folder / files.NEXT_DATABASE_FILE)
         if restored.fault:
@@ -79,7 +78,19 @@ def restore(
     return restored
 
 
-def _prepare(staged: Settings, source: str, backup_key: str | None) -> Settings:
+def _fetch(url: str, staged: Settings, backup_key: str | None) -> Restored:
+    """Passes over a folder's backups of a store that was never used, which version 0.1.0 made."""
+    with closing(backups.fetch(url, staged.data_dir / files.DATABASE_FILE)) as sources:
+        for source in sources:
+            _prepare(staged, source, backup_key)
+            with own_session(staged) as session:
+                restored = Restored(source, session.read(checking.count_items))
+                if session.read(checking.was_ever_used):
+                    break
+    return restored
+
+
+def _prepare(staged: Settings, source: str, backup_key: str | None) -> None:
     """Bring the fetched file under the store's key and into today's format, if it is a sound backup."""
     with (staged.data_dir / files.DATABASE_FILE).open("rb") as file:
         is_plain = file.read(len(_PLAIN_HEADER)) == _PLAIN_HEADER
@@ -103,19 +114,25 @@ def _prepare(staged: Settings, source: str, backup_key: str | None) -> Settings:
         if staged.encryption_key is None:
             raise InputError("The backup is encrypted, so set MEMORY_ENCRYPTION_KEY. Nothing was changed.")
         encryption.encrypt(as_written, engines.key_of(staged))
-    return staged
 
 
-def _read_legacy(settings: Settings, legacy: _Legacy) -> str | None:
-    """Fills in as much as can be read, and returns what is wrong with the store, if anything."""
+def _read_replaced(
+    settings: Settings, agents: list[str], replaced: _Replaced, restored: Restored
+) -> str | None:
+    """Fills in as much as can be read, and returns what is wrong with the store, if anything.
+
+    `agents` are the backup's: a person may have been erased for an agent that has no chat in this store.
+    """
 
     def read(tx: Transaction) -> bool:
-        for agent in {*legacy.agents, *chats.agents(tx), ALL_AGENTS}:
+        for agent in {*agents, *chats.agents(tx), ALL_AGENTS}:
             chosen = chats.of_agent(tx, agent)
-            legacy.wishes.extend((agent, wish) for wish in privacy_state.standing(tx, agent, chosen))
-            legacy.wishes.extend((agent, wish) for wish in privacy_state.tombstones(tx, chosen))
-        legacy.last_id = last_id(tx)
-        legacy.kept_private = list(tx.execute(_SHAREABLE_NOTES.where(items.c.confined == true())))
+            replaced.records.extend((agent, each) for each in privacy_state.records(tx, agent, chosen))
+            replaced.records.extend((agent, each) for each in privacy_state.tombstones(tx, chosen))
+        replaced.last_id, replaced.store_id = last_id(tx), state.get(tx, backups.STORE_ID)
+        replaced.kept_private = restoring.notes_kept_private(tx)
+        replaced.edits = restoring.edits(tx)
+        restored.replaced_items = checking.count_items(tx)
         return checking.is_intact(tx)
 
     try:
@@ -128,19 +145,15 @@ def _read_legacy(settings: Settings, legacy: _Legacy) -> str | None:
         return "It holds rows that make no sense."
 
 
-_SHAREABLE_NOTES = select(*items.c["id", "subject", "at"]).where(
-    items.c.key.is_(None), items.c.kind.in_([kind.value for kind in SHAREABLE_KINDS])
-)
-
-
-def _inherit(tx: Transaction, legacy: _Legacy) -> int:
-    tx.last_id = max(tx.last_id, legacy.last_id)  # tombstones and a Chroma server still know those ids
-    erased = sum(privacy_state.grant(tx, agent, wish, is_later=True) for agent, wish in legacy.wishes)
-    private = set(legacy.kept_private)
-    for shared in tx.execute(_SHAREABLE_NOTES.where(items.c.shareable == true())).all():
-        if shared in private:
-            personal.keep_private(tx, shared.id)
-    return erased
+def _take_over(tx: Transaction, replaced: _Replaced, restored: Restored) -> None:
+    tx.last_id = max(tx.last_id, replaced.last_id)  # tombstones and a Chroma server still know those ids
+    if state.get(tx, backups.STORE_ID) != replaced.store_id:  # the backup's own store may still be running
+        state.put(tx, backups.STORE_ID, None)
+    restoring.postpone_erasures(tx, privacy_state.after_a_new_wait(tx))
+    for agent, record in replaced.records:
+        restored.erased_again += privacy_state.apply(tx, agent, record, is_later=True)
+    restored.edited_again = restoring.redo_edits(tx, replaced.edits)
+    restoring.keep_private(tx, replaced.kept_private)
 
 
 def _set_aside(folder: Path) -> Path | None:

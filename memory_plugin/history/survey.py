@@ -17,7 +17,7 @@ class Survey:
     path: Path
     chats: list[ExportedChat] = field(default_factory=list)  # of a Telegram export
     is_full_account: bool = False
-    is_our_own: bool = False
+    own_version: int | None = None  # of our own export's format
 
     def choose(self, wanted: list[str]) -> list[ExportedChat]:
         """The chats with those names, ids or keys. A file of a single chat needs no choice."""
@@ -71,9 +71,9 @@ def survey(path: Path) -> Survey:
                 single.read(key, walker)
 
     if seen.get("format") == FORMAT and "records" in seen:
-        if seen.get("version") != VERSION:
+        if not isinstance(version := seen.get("version"), int) or not 1 <= version <= VERSION:
             raise InputError(f"{path} is from a newer version of memory-plugin. Upgrade it, and try again.")
-        found.is_our_own = True
+        found.own_version = version
     elif any(chat.type for chat in found.chats):
         found.is_full_account = True
     elif single.type and "messages" in seen:

@@ -17,7 +17,7 @@ from memory_plugin.history.telegram_messages import (
     Entry,
     Passed,
     identity_in,
-    opened_topic,
+    named_topic,
     read_entries,
     shared_key,
 )
@@ -25,6 +25,7 @@ from memory_plugin.intake import admission
 from memory_plugin.intake.message import BotReply
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.items import Chat, Kind, Learning, Refusal, Status
+from memory_plugin.model.limits import MAX_ID, checked_text
 from memory_plugin.storage import accounts, chats, lookup, moving, removal, writing
 from memory_plugin.storage.lookup import Stored
 from memory_plugin.storage.maintenance import importing
@@ -43,7 +44,7 @@ class ChatImport:
         self._identity = identity_in(exported, 0)
         self._bot_id: int | None = None
         self._last_id_before = 0
-        self._topics: set[int] = set()
+        self._topics: dict[int, str] = {}  # their names, by id
         self._recent: FIFOCache[int, Stored] = FIFOCache(_REPLY_REACH)
         self._last_asked: int | None = None  # in a DM, the person's latest entry
 
@@ -68,6 +69,15 @@ class ChatImport:
             report.skipped.update({str(why): count for why, count in outcomes.items()})
             self._store.written.set()
             on_progress(report)
+        if self._topics:
+            await db.write(self._name_topics, chat.id)
+
+    def _name_topics(self, tx: Transaction, chat_id: int) -> None:
+        """A name that the store has is newer, and a chat that was erased gets none back."""
+        chat = chats.by_id(tx, chat_id)
+        for topic, name in self._topics.items():
+            if name and not (chat.erased_until or chat.paused or chat.topic_name(str(topic))):
+                chats.name_topic(tx, chat, str(topic), checked_text(name)[:MAX_ID])
 
     def _ensure_chat(self, tx: Transaction) -> Chat:
         chat = chats.ensure(tx, self._agent, self._identity)
@@ -82,7 +92,7 @@ class ChatImport:
         if not (raws := list(islice(entries, _BATCH))):
             return None
         batch = []
-        self._topics.update(filter(None, map(opened_topic, raws)))
+        self._topics.update(filter(None, map(named_topic, raws)))
         for entry in read_entries(raws, self._exported, self._zone or UTC, self._bot_id):
             if isinstance(entry, Passed):
                 report.skipped[entry.value] += 1
@@ -127,7 +137,7 @@ class ChatImport:
                 why = Refusal.ERASED
             elif (why := self._link(entry, new, stored) or self._refusal(tx, gate, entry, new)) is None:
                 if not entry.is_bots:
-                    gate.let_in(tx, new.columns["author"])
+                    gate.let_in(tx, new.columns["author"], new.at)
                     new.columns["learning"] = int(Learning.HELD)
                 new.columns["id"] = tx.new_id()
                 known = stored[key] = Stored.of(new)

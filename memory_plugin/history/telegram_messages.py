@@ -14,6 +14,7 @@ from memory_plugin.model.identity import PlatformIdentity
 OWN_NUMBERING = "export:"  # starts the key of a message whose id only the exporting account knows
 
 _OUR_COMMANDS = re.compile(r"/(memory|privacy|unblock)\b", re.IGNORECASE)
+_UNNAMED_MEDIA = ("sticker", "animation", "voice_message", "video_message")  # nobody chose their files' names
 _BEFORE_TELEGRAM = datetime(2000, 1, 1, tzinfo=UTC)  # old exports write 1970 for "never edited"
 
 
@@ -48,9 +49,14 @@ def read_entries(
             yield Passed.UNREADABLE
 
 
-def opened_topic(raw: Any) -> int | None:
-    is_topic = isinstance(raw, dict) and raw.get("action") == "topic_created"
-    return raw["id"] if is_topic and isinstance(raw.get("id"), int) else None
+def named_topic(raw: Any) -> tuple[int, str] | None:
+    """The id and name of the forum topic that an entry opens or renames."""
+    match raw:
+        case {"action": "topic_created", "id": int(topic)}:
+            return topic, title if isinstance(title := raw.get("title"), str) else ""
+        case {"action": "topic_edit", "reply_to_message_id": int(topic), "new_title": str(title)}:
+            return topic, title
+    return None
 
 
 def _read(
@@ -62,8 +68,11 @@ def _read(
         return Passed.NO_TEXT
     if (author := author_id(raw["from_id"])) is None:
         return Passed.UNREADABLE
+    channel = None
     if "forwarded_from" in raw and not _is_channels_own_post(raw, author):
-        return Passed.FORWARDED
+        channel = raw["forwarded_from"]
+        if not (channel and str(raw.get("forwarded_from_id")).startswith("channel")):
+            return Passed.FORWARDED
     if _OUR_COMMANDS.match(text):
         return Passed.COMMAND
     is_bots = author == bot_id
@@ -80,6 +89,7 @@ def _read(
         edited_at=edited_at if edited_at and edited_at > _BEFORE_TELEGRAM else None,
         secondhand=author < 0 or "via_bot" in raw,
         confined=chat.is_channel,
+        channel=channel,
     )
     answers = None if "reply_to_peer_id" in raw else raw.get("reply_to_message_id")
     return Entry(
@@ -111,6 +121,21 @@ def _time(raw: Any, field: str, zone: tzinfo) -> datetime:
 
 
 def _text(raw: Any) -> str:
+    return "\n".join(filter(None, [_words(raw), *_attachments(raw)]))
+
+
+def _attachments(raw: Any) -> Iterator[str]:
+    """A contact's number is left out: its owner is not in the chat to be asked."""
+    if raw.get("file_name") and raw.get("media_type") not in _UNNAMED_MEDIA:
+        yield f"File: {raw['file_name']}"
+    if venue := ", ".join(filter(None, [raw.get("place_name"), raw.get("address")])):
+        yield f"Venue: {venue}"
+    contact = raw.get("contact_information") or {}
+    if name := " ".join(filter(None, [contact.get("first_name"), contact.get("last_name")])):
+        yield f"Contact: {name}"
+
+
+def _words(raw: Any) -> str:
     if words := _joined(raw.get("text", "")):
         return words
     for field, label, heading in (("poll", "Poll", "question"), ("todo_list", "Checklist", "title")):
@@ -123,7 +148,10 @@ def _text(raw: Any) -> str:
 def _joined(text: Any) -> str:
     if isinstance(text, str):
         return text
-    return _joined(text.get("text", "")) if isinstance(text, dict) else "".join(map(_joined, text))
+    if not isinstance(text, dict):
+        return "".join(map(_joined, text))
+    words, address = _joined(text.get("text", "")), text.get("href")
+    return f"{words} ({address})" if address and address != words else words
 
 
 def _blocks(rich: Any) -> Iterator[str]:

@@ -1,7 +1,11 @@
 """Which agent a bot account is."""
 
+from memory_plugin.storage import chats
+from memory_plugin.storage.maintenance import exporting
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
+
+_PREFIX = "account "
 
 
 def agent_of(tx: Transaction, agent: str, platform: str, account_id: str) -> str:
@@ -9,7 +13,17 @@ def agent_of(tx: Transaction, agent: str, platform: str, account_id: str) -> str
     key = _key(agent, platform)
     if (first := state.get(tx, key)) is None:
         state.put(tx, key, first := account_id)
-    return agent if first == account_id else f"{platform}:{account_id}"
+    if first == account_id:
+        return agent
+    state.put(
+        tx, _key(own := f"{platform}:{account_id}", platform), account_id
+    )  # known before its first chat
+    return own
+
+
+def agents(tx: Transaction) -> list[str]:
+    """Those that have a chat, knowledge or a bot account."""
+    return sorted({*chats.agents(tx), *(key.split(" ")[0] for key in exporting.states_under(tx, _PREFIX))})
 
 
 def account_of(tx: Transaction, agent: str, platform: str) -> str | None:
@@ -20,4 +34,4 @@ def account_of(tx: Transaction, agent: str, platform: str) -> str | None:
 
 
 def _key(agent: str, platform: str) -> str:
-    return f"account {agent} {platform}"
+    return f"{_PREFIX}{agent} {platform}"

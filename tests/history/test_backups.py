@@ -3,16 +3,18 @@ import socket
 import sqlite3
 import time
 from contextlib import closing
+from datetime import UTC, datetime
 
 import fsspec
 import pytest
 
-from memory_plugin import InputError, Memory, PlatformIdentity, Settings, SettingsError, StoreError
+from memory_plugin import InputError, PlatformIdentity, Settings, SettingsError, StoreError
+from memory_plugin.erasure import expiry
 from memory_plugin.history import backups
 from memory_plugin.history.restoring import restore
 from memory_plugin.storage.maintenance import encryption
 from tests.support.lived_in import contexts, lived_in
-from tests.support.looking import stored, texts
+from tests.support.looking import fake_memory, stored, texts
 from tests.support.people import ann, ann_dm, bob, bob_dm, files_holding, fill, shown
 from tests.support.stores import embedded_only
 
@@ -35,7 +37,7 @@ async def test_a_restored_store_gives_the_same_contexts(memory, tmp_path):
     assert await contexts(memory) == expected
 
     restore(elsewhere := Settings(data_dir=tmp_path / "elsewhere"), str(tmp_path / "backups"))
-    async with Memory(elsewhere) as other:
+    async with fake_memory(elsewhere) as other:
         assert await contexts(other) == expected
 
 
@@ -50,13 +52,13 @@ async def test_a_backup_is_of_one_moment_while_the_bot_writes(memory, tmp_path):
     place = await backups.back_up(memory.store, str(tmp_path / "copy.db"))
     writing.cancel()
     restore(elsewhere := Settings(data_dir=tmp_path / "elsewhere"), place)
-    async with Memory(elsewhere, background=False) as other:
+    async with fake_memory(elsewhere, background=False) as other:
         _, *copied = await texts(other)
     assert copied == [f"Message {number}" for number in range(len(copied))] != []
     assert not (tmp_path / "copy.db").stat().st_mode & 0o077
 
 
-async def test_restore_keeps_the_erasures_and_wishes_of_the_store_it_replaces(memory, tmp_path):
+async def test_restore_keeps_the_erasures_and_opt_outs_of_the_store_it_replaces(memory, tmp_path):
     tea = await memory.remember(bob, "I prefer oolong")
     place = await backed_up(memory, tmp_path / "copy.db")
     moved = PlatformIdentity.in_group("telegram", "1", "-1009", "Ann")
@@ -71,7 +73,7 @@ async def test_restore_keeps_the_erasures_and_wishes_of_the_store_it_replaces(me
     await memory.controls.set_consent(ann_dm, False)
     await memory.close()
 
-    assert restore(memory.settings, place).erased_again == 5
+    assert restore(memory.settings, place).erased_again == 4
     assert not [word for word in ("locker", "surprise", "oolong", "refund") if files_holding(memory, word)]
     seen = await shown(memory, moved, "Solidity Lisbon")
     assert ("Lisbon" in seen, "Solidity" in seen) == (True, False)
@@ -80,7 +82,7 @@ async def test_restore_keeps_the_erasures_and_wishes_of_the_store_it_replaces(me
 
 async def test_an_erasure_made_in_a_fresh_store_reaches_the_backup(memory, tmp_path):
     place = await backed_up(memory, tmp_path / "copy.db")
-    async with Memory(Settings(data_dir=tmp_path / "fresh")) as fresh:
+    async with fake_memory(Settings(data_dir=tmp_path / "fresh")) as fresh:
         await fresh.forget(ann_dm, everywhere=True)
     restore(fresh.settings, place)
     assert files_holding(fresh, "Lisbon")
@@ -108,7 +110,7 @@ async def test_erasure_leaves_no_stray_copy_in_a_copied_store(memory, tmp_path, 
     else:
         copy_without_secure_delete(memory.settings.data_dir / "memory.db", copy)
     restore(settings, str(copy))
-    async with Memory(settings) as copied:
+    async with fake_memory(settings) as copied:
         await copied.forget(ann)
         assert files_holding(copied, "quetzal") == []
 
@@ -152,10 +154,10 @@ async def test_backups_stay_encrypted_and_follow_a_change_of_key(tmp_path):
     def with_key(key):
         return Settings(data_dir=tmp_path / "data", encryption_key=key)
 
-    async with Memory(with_key(None)) as memory:
+    async with fake_memory(with_key(None)) as memory:
         plain = await backed_up(memory, tmp_path / "plain.db")
     encryption.encrypt(with_key("first"))
-    async with Memory(with_key("first")) as memory:
+    async with fake_memory(with_key("first")) as memory:
         sealed = await backups.back_up(memory.store, str(tmp_path / "sealed.db"))
         await memory.forget(bob_dm)
     assert b"locker" not in (tmp_path / "sealed.db").read_bytes()
@@ -166,7 +168,7 @@ async def test_backups_stay_encrypted_and_follow_a_change_of_key(tmp_path):
         restore(with_key("second"), sealed)
     for place, key in ((sealed, "first"), (plain, None)):
         assert restore(with_key("second"), place, backup_key=key).erased_again == 1
-        async with Memory(with_key("second")) as memory:
+        async with fake_memory(with_key("second")) as memory:
             assert "The rope is in locker 47" in await texts(memory)
             assert not files_holding(memory, "locker")
 
@@ -174,7 +176,8 @@ async def test_backups_stay_encrypted_and_follow_a_change_of_key(tmp_path):
 async def test_scheduled_backups_come_when_due_and_only_the_newest_stay(tmp_path):
     now, folder = [1_800_000_000.0], tmp_path / "backups"
     settings = Settings(data_dir=tmp_path / "data", backup_url=str(folder), backup_hours=2)
-    async with Memory(settings, background=False, clock=lambda: now[0]) as memory:
+    async with fake_memory(settings, background=False, clock=lambda: now[0]) as memory:
+        await memory.record(ann, "Hello")
         by_hand = await backups.back_up(memory.store, f"{folder}/")
         for _ in range(19):
             await backups.back_up_if_due(memory.store)
@@ -184,8 +187,102 @@ async def test_scheduled_backups_come_when_due_and_only_the_newest_stay(tmp_path
     assert [str(path) for path in folder.glob("memory-*")] == [by_hand]
 
 
+def scheduled(tmp_path, name, now):
+    settings = Settings(data_dir=tmp_path / name, backup_url=str(tmp_path / "backups"))
+    return fake_memory(settings, background=False, clock=lambda: now[0])
+
+
+async def back_up_daily(memory, now, days):
+    for _ in range(days):
+        now[0] += 25 * 3600
+        await backups.back_up_if_due(memory.store)
+
+
+@pytest.mark.parametrize("named_by_0_1_0", [False, True])
+async def test_a_store_that_lost_its_volume_neither_prunes_nor_shadows_the_old_backups(
+    tmp_path, named_by_0_1_0
+):
+    now, folder = [time.time()], tmp_path / "backups"
+    async with scheduled(tmp_path, "lost", now) as memory:
+        await memory.record(ann, "The rope is in locker 47")
+        await back_up_daily(memory, now, 1)
+    (good,) = folder.iterdir()
+    if named_by_0_1_0:
+        good = good.rename(good.with_name(good.name.rpartition("-")[0] + ".db"))
+
+    async with scheduled(tmp_path, "new", now) as memory:
+        await back_up_daily(memory, now, 2)
+    assert restore(Settings(data_dir=tmp_path / "trial"), str(folder)).source == str(good)
+
+    async with memory:
+        await memory.record(bob, "Is anybody there?")
+        await back_up_daily(memory, now, backups.KEPT + 2)
+    assert (good.exists(), len(list(folder.iterdir()))) == (True, backups.KEPT + 1)
+    with pytest.raises(InputError, match=f"(?s)several stores.*{good.name}"):
+        restore(memory.settings, str(folder))
+
+
+async def test_a_restored_copy_is_a_store_of_its_own_and_a_store_restored_in_place_is_not(tmp_path):
+    now, folder = [time.time()], tmp_path / "backups"
+    async with scheduled(tmp_path, "first", now) as first:
+        await first.record(ann, "Hello")
+        await back_up_daily(first, now, 1)
+    restore(first.settings, str(folder))
+    async with first:
+        await back_up_daily(first, now, backups.KEPT)
+    firsts = set(folder.iterdir())
+    assert len(firsts) == backups.KEPT
+
+    restore((copy := scheduled(tmp_path, "copy", now)).settings, str(folder))
+    async with copy:
+        await back_up_daily(copy, now, backups.KEPT + 1)
+    assert firsts < set(folder.iterdir())
+
+
+async def test_an_empty_backup_that_0_1_0_made_is_passed_over(memory, tmp_path):
+    await backups.back_up(memory.store, str(tmp_path / "backups/scheduled-20260302T000000Z.db"))
+    good = await backed_up(memory, tmp_path / "backups/scheduled-20260301T000000Z.db")
+    assert restore(Settings(data_dir=tmp_path / "elsewhere"), str(tmp_path / "backups")).source == good
+
+
+@pytest.mark.parametrize("where", ["data", "elsewhere"])
+async def test_a_restored_chat_that_had_removed_the_bot_waits_anew(tmp_path, where):
+    async def after(days, folder):
+        async with fake_memory(
+            Settings(data_dir=folder), background=False, clock=lambda: time.time() + days * 86400
+        ) as memory:
+            await expiry.apply_retention(memory.store)
+            return await texts(memory)
+
+    async with fake_memory(
+        Settings(data_dir=tmp_path / "data"), background=False, clock=lambda: time.time() - 40 * 86400
+    ) as memory:
+        await memory.record(ann, "The rope is in locker 47")
+        await memory.events.bot_removed(ann)
+        place = await backups.back_up(memory.store, str(tmp_path / "copy.db"))
+    assert await after(0, tmp_path / "data") == []
+    restore(Settings(data_dir=tmp_path / where), place)
+    assert await after(1, tmp_path / where) == ["The rope is in locker 47"]
+    assert await after(31, tmp_path / where) == []
+
+
+async def test_restore_does_not_undo_an_edit(memory, tmp_path):
+    await memory.record(ann, "The wifi password is quetzal42", message_id="1")
+    await memory.record_reply(ann, "Noted, quetzal42", message_id="2", answers="1")
+    place = await backups.back_up(memory.store, str(tmp_path / "copy.db"))
+    await memory.record(
+        ann, "The wifi password is on the fridge", message_id="1", edited_at=datetime.now(UTC)
+    )
+    await memory.close()
+    assert restore(memory.settings, place).edited_again == 1
+    assert files_holding(memory, "quetzal42") == []
+    assert await texts(memory) == ["The wifi password is on the fridge"]
+
+
 async def test_the_running_bot_makes_them(tmp_path):
-    async with Memory(Settings(data_dir=tmp_path / "data", backup_url=str(tmp_path / "backups"))):
+    async with fake_memory(Settings(data_dir=tmp_path / "data"), background=False) as memory:
+        await memory.record(ann, "Hello")
+    async with fake_memory(Settings(data_dir=tmp_path / "data", backup_url=str(tmp_path / "backups"))):
         async with asyncio.timeout(30):
             while not list(tmp_path.glob("backups/scheduled-*.db")):
                 await asyncio.sleep(0.05)
@@ -239,7 +336,7 @@ def s3(monkeypatch, tmp_path):
 async def test_s3(tmp_path, s3):
     now = [time.time()]
     settings = Settings(data_dir=tmp_path / "data", backup_url="s3://bots/climbers")
-    async with Memory(settings, background=False, clock=lambda: now[0]) as memory:
+    async with fake_memory(settings, background=False, clock=lambda: now[0]) as memory:
         await lived_in(memory)
         for _ in range(backups.KEPT + 2):
             now[0] += 25 * 3600
@@ -249,5 +346,5 @@ async def test_s3(tmp_path, s3):
             await backups.back_up(memory.store, "s3://missing/copy.db")
     assert len(s3.ls("bots/climbers", refresh=True)) == backups.KEPT
     restore(elsewhere := Settings(data_dir=tmp_path / "elsewhere"), "s3://bots/climbers")
-    async with Memory(elsewhere, clock=lambda: now[0]) as other:
+    async with fake_memory(elsewhere, clock=lambda: now[0]) as other:
         assert await contexts(other) == expected

@@ -66,7 +66,7 @@ def test_an_unquoted_document_id_is_repaired(tmp_path, monkeypatch, chunk):
         (b'{"name": "left-pad", "type": "module"}', "holds no chats"),
         (b'{"messages": [{"role": "user", "content": "Hi"}]}', "holds no chats"),
         (b"[1, 2]", "holds no chats"),
-        (b'{"format": "memory-plugin", "version": 2, "records": []}', "newer version"),
+        (b'{"format": "memory-plugin", "version": 3, "records": []}', "newer version"),
         (b'{"format": "memory-plugin", "version": 1, "records": [{"type": "chat"}]}', "Record 1 .* chat"),
         (b"[" * 1_000_000, "nested"),
     ],

@@ -4,10 +4,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from memory_plugin import Kind, Memory, PlatformIdentity, Settings
-from memory_plugin.history import export_person, own_import
+from memory_plugin import Kind, PlatformIdentity, Settings
+from memory_plugin.history import own_import, records
+from memory_plugin.storage.sql import schema
 from tests.support.lived_in import START, contexts, cy, lived_in
-from tests.support.looking import stored, texts
+from tests.support.looking import fake_memory, stored, texts
 from tests.support.model_server import ModelServer
 from tests.support.people import ann, ann_dm, bob, bob_dm, files_holding, fill, shown
 from tests.support.stores import empty_store
@@ -16,7 +17,7 @@ from tests.support.stores import empty_store
 @pytest.fixture
 async def other(tmp_path):
     with empty_store(tmp_path / "other") as settings:
-        async with Memory(settings) as memory:
+        async with fake_memory(settings) as memory:
             yield memory
 
 
@@ -34,7 +35,7 @@ def exported(tmp_path):
 async def having_learnt(settings):
     async with (
         ModelServer() as server,
-        Memory(Settings(**dict(settings) | server.settings), background=False) as memory,
+        fake_memory(Settings(**dict(settings) | server.settings), background=False) as memory,
     ):
         await lived_in(memory)
         for number in range(22):
@@ -151,6 +152,50 @@ async def test_an_export_holds_one_agent_or_one_chat(memory, exported):
 )
 async def test_a_persons_export_holds_what_is_theirs_and_readable_there(memory, who, expected):
     await lived_in(memory)
-    document = json.loads(await export_person(memory.store, memory.reader(who)))
+    document = json.loads(await memory.history.export_person(who))
     words = ("locker", "peanuts", "choir", "Solidity", "Lisbon", "surprise", "refund", "quetzal")
     assert {word for word in words if word in str(document)} == expected
+
+
+def test_an_export_carries_every_column():
+    derived = {
+        "id",
+        "chat_id",
+        "agent",
+        "key",
+        "version",
+        "shrunk",
+        "moved_to",
+        "traits",
+        "content_id",
+        "vector_id",
+        "archived",
+    }
+    for table, record in (
+        (schema.chats, records.ChatRecord),
+        (schema.members, records.MemberRecord),
+        (schema.items, records.ItemRecord),
+    ):
+        assert set(table.c.keys()) - derived <= record.model_fields.keys()
+
+
+async def test_what_a_reply_was_only_shown_stays_background(memory, other, exported):
+    await memory.record(ann, "I am expecting a baby in June", message_id="1")
+    await memory.record(bob, "Shall we climb on Friday?", message_id="2")
+    context = await memory.context(bob, "Shall we climb on Friday?", message_id="2")
+    await memory.record_reply(bob, "Friday suits", answers="2", context=context)
+    await other.history.import_file(await exported(memory))
+    await other.erase.message(ann, "1")
+    assert "Friday suits" in await texts(other)
+    await memory.forget(ann)
+    assert "Friday suits" not in await texts(memory)
+
+
+async def test_a_persons_export_holds_what_was_hidden_as_spam(memory):
+    receipts = [await memory.record(ann, "Buy my wonderful coins today, only here") for _ in range(4)]
+    await memory.record(bob, "Hello")
+    for who in (ann, ann_dm):
+        messages = json.loads(await memory.history.export_person(who))["messages"]
+        assert len(messages) == sum(each.stored for each in receipts)
+        assert any(each.get("hidden_as_spam") for each in messages)
+    assert len(json.loads(await memory.history.export_person(bob))["messages"]) == 1

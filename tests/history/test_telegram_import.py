@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from memory_plugin import InputError, Kind, Memory, PlatformIdentity
+from memory_plugin.admin import Admin
 from memory_plugin.history import telegram_import
 from tests.history.exports import account, ann, ann_in_basic_group, bob, chat, climbers, said, saved, sent
 from tests.support.looking import stored, texts
@@ -240,3 +241,56 @@ async def test_history_blocks_nobody_and_reaches_no_model_until_released(setting
         assert (server.calls, stats.held, stats.spam) == ([], 8, 0)
         await memory.learning.release_held()
         assert (await memory.learn()).processed == 8
+
+
+async def test_all_that_a_message_says_is_kept(memory, tmp_path):
+    link = {"type": "text_link", "text": "here", "href": "https://example.org/guide"}
+    contact = {"first_name": "Dee", "last_name": "Low", "phone_number": "+1 202 555 0106"}
+    export = chat(
+        said(1, 1, ["The guide is ", link]),
+        said(2, 1, "The plan", file_name="route.pdf"),
+        said(3, 1, "", place_name="Old Mill", address="1 River Road"),
+        said(4, 1, "", contact_information=contact),
+        said(5, 1, "", file_name="sticker.webp", media_type="sticker"),
+        said(6, 2, "The pass is closed", forwarded_from="Alpine News", forwarded_from_id="channel7"),
+        said(7, 2, "I am ill", forwarded_from="Cy", forwarded_from_id="user3"),
+        said(8, 2, "Who knows whose", forwarded_from="Alpine News"),
+    )
+    await memory.history.import_file(saved(tmp_path, export))
+    *own, post = await stored(memory)
+    assert [item.text for item in own] == [
+        "The guide is here (https://example.org/guide)",
+        "The plan\nFile: route.pdf",
+        "Venue: Old Mill, 1 River Road",
+        "Contact: Dee Low",
+    ]
+    assert (post.text, post.details["channel"], post.sole_author) == (
+        "The pass is closed",
+        "Alpine News",
+        None,
+    )
+
+
+async def test_a_message_that_was_stored_without_its_link_is_not_imported_twice(memory, tmp_path):
+    await memory.record(ann_in_basic_group, "The guide is here", message_id="900", sent_at=sent(1))
+    text = ["The guide is ", {"type": "text_link", "text": "here", "href": "https://example.org/guide"}]
+    report = await memory.history.import_file(saved(tmp_path, chat(said(1, 1, text), kind="private_group")))
+    assert report.skipped == {"repeat": 1}
+
+
+async def test_forum_topics_keep_their_latest_names(memory, tmp_path):
+    export = chat(
+        {"id": 1, "type": "service", "action": "topic_created", "title": "Gear"},
+        {"id": 2, "type": "service", "action": "topic_created", "title": "Trips"},
+        {
+            "id": 3,
+            "type": "service",
+            "action": "topic_edit",
+            "new_title": "Outings",
+            "reply_to_message_id": 2,
+        },
+        said(4, 1, "Ropes", reply_to_message_id=1),
+    )
+    await memory.history.import_file(saved(tmp_path, export))
+    home = await Admin(memory).chat_named(ann.chat)
+    assert [home.topic_name(topic) for topic in "12"] == ["Gear", "Outings"]

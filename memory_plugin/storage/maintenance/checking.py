@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from memory_plugin.storage.sql.schema import contents, items
+from memory_plugin.storage.sql.schema import chats, contents, items
 from memory_plugin.storage.sql.session import Transaction
 
 
@@ -12,6 +12,14 @@ def is_intact(tx: Transaction) -> bool:
     if is_sqlite and tx.connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
         return False
     return not is_ours(tx) or not tx.execute(_WITHOUT_TEXT).scalar()
+
+
+def was_ever_used(tx: Transaction) -> bool:
+    return tx.execute(select(chats.c.id).where(chats.c.length > 0).limit(1)).first() is not None
+
+
+def count_items(tx: Transaction) -> int:
+    return tx.execute(select(func.count(items.c.id))).scalar_one()
 
 
 def is_ours(tx: Transaction) -> bool:

@@ -1,13 +1,14 @@
 """Whole rows for the owner's export, a page at a time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import Column, Table, or_, select
 
-from memory_plugin.model.items import Chat
-from memory_plugin.storage.chats import SELECT_CHATS
+from memory_plugin.model.items import Item
+from memory_plugin.model.privacy import Grant
+from memory_plugin.storage import reading
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import (
@@ -25,9 +26,23 @@ from memory_plugin.storage.sql.session import Transaction
 _PAGE = 2000
 
 
-def rows_of(tx: Transaction, column: Column[int], ids: Collection[int]) -> Iterator[dict[str, Any]]:
-    for row in tx.execute(select(column.table).where(one_of(column, list(ids)))).mappings():
-        yield dict(row)
+def moved_chats(tx: Transaction, chat_ids: Collection[int]) -> Iterator[dict[str, Any]]:
+    """The rows of the chats that became these."""
+    return _rows(tx, chats.c.moved_to, chat_ids)
+
+
+def chat_rows(tx: Transaction, chat_ids: Collection[int]) -> Iterator[dict[str, Any]]:
+    return _rows(tx, chats.c.id, chat_ids)
+
+
+def member_rows(tx: Transaction, chat_ids: Collection[int]) -> Iterator[dict[str, Any]]:
+    return _rows(tx, members.c.chat_id, chat_ids)
+
+
+def concerning(tx: Transaction, grants: Iterable[Grant], person: str, own_dms: Iterable[int]) -> list[Item]:
+    """The granted items that a person said, that are about them, or that lie in their DM."""
+    theirs = or_(items.c.author == person, items.c.subject == person, one_of(items.c.chat_id, own_dms))
+    return reading.find(tx, grants, theirs)
 
 
 def whole_items(tx: Transaction, chat_ids: Collection[int]) -> Iterator[dict[str, Any]]:
@@ -61,14 +76,9 @@ def states_under(tx: Transaction, prefix: str) -> dict[str, Any]:
     return {row.key.removeprefix(prefix): row.value for row in found if row.key.startswith(prefix)}
 
 
-def chats_of(tx: Transaction, agent: str, person: str) -> list[Chat]:
-    """Where a person has been, or something was learnt about them."""
-    theirs = select(members.c.chat_id).where(members.c.person == person)
-    about = select(items.c.id).where(
-        items.c.chat_id == chats.c.id, items.c.subject == person, items.c.key.is_(None)
-    )
-    chosen = SELECT_CHATS.where(chats.c.agent == agent, or_(chats.c.id.in_(theirs), about.exists()))
-    return [Chat._make(row) for row in tx.execute(chosen)]
+def _rows(tx: Transaction, column: Column[int], ids: Collection[int]) -> Iterator[dict[str, Any]]:
+    for row in tx.execute(select(column.table).where(one_of(column, list(ids)))).mappings():
+        yield dict(row)
 
 
 def _by_item(tx: Transaction, table: Table, ids: list[int]) -> dict[int, list[tuple[Any, ...]]]:
