@@ -9,14 +9,12 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from memory_plugin.cli.embedding import embed_backlog
-from memory_plugin.cli.names import any_chat, person_named
 from memory_plugin.cli.output import counted
 from memory_plugin.cli.shell import OneChat, Shell, Yes
 from memory_plugin.model.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
-    from memory_plugin.history import ImportReport, Survey
+    from memory_plugin.admin import ImportReport, Survey
     from memory_plugin.memory import Memory
 
 _WHY_SKIPPED = {
@@ -50,7 +48,7 @@ async def import_(
     vectors: Annotated[bool, typer.Option(help="Make the vectors now, or leave them to the bot.")] = True,
 ) -> None:
     """Import history. It is safe to interrupt and to repeat, and nothing goes to a language model."""
-    from memory_plugin.history.survey import survey
+    from memory_plugin.admin import survey
 
     zone = None if timezone is None else _zone(timezone)
     with shell.out.progress("Reading the file"):
@@ -58,14 +56,14 @@ async def import_(
     if found.is_full_account and not chat:
         _list_chats(shell, found)
         raise InputError("This file holds a whole account. Choose among the chats above with --chat.")
-    memory = await shell.memory(create=True)
+    admin = await shell.admin(create=True)
     with shell.out.progress("Importing") as show:
-        report = await memory.history.import_file(
+        report = await admin.memory.history.import_file(
             found, chats=chat or (), timezone=zone, on_progress=lambda so_far: show(so_far.done, so_far.total)
         )
-    _tell(shell, report, "item" if found.is_our_own else "message")
+    _tell(shell, report, "item" if found.own_version else "message")
     if vectors:
-        await embed_backlog(shell, memory)
+        await shell.embed_backlog(admin)
 
 
 async def learn(
@@ -77,9 +75,9 @@ async def learn(
     yes: Yes = False,
 ) -> None:
     """Let the language model learn from what is pending, now."""
-    memory = await shell.memory()
-    key = await any_chat(memory, chat)
-    if not memory.settings.llm_model:
+    admin = await shell.admin(chat=chat)
+    memory, key = admin.memory, await shell.chat_key(admin, chat)
+    if not memory.learning.has_model:
         raise SettingsError("No language model is set. Set MEMORY_LLM_MODEL.")
     released = await _release(shell, memory, key, yes) if history else 0
     faults = (await memory.stats()).llm_faults
@@ -107,13 +105,13 @@ async def export(
     """Write the agent's memory as JSON, which `import` reads. The file is not encrypted."""
     if person and chat:
         raise InputError("Give --person or --chat, not both.")
-    memory = await shell.memory()
-    key = await any_chat(memory, chat)
+    admin = await shell.admin(person=person, chat=chat)
+    memory, key = admin.memory, await shell.chat_key(admin, chat)
     if file and file.resolve().is_relative_to(memory.settings.data_dir.resolve()):
         raise InputError("An export cannot lie in the data folder: it would keep what is erased there.")
     with _written(file) as stream:
         if person:
-            stream.write(await memory.history.export_about(person_named(person).person))
+            stream.write(await memory.history.export_about(await admin.person_named(person)))
         else:
             await memory.history.export(stream, key)
     if file:
@@ -126,7 +124,7 @@ async def _release(shell: Shell, memory: Memory, chat: str | None, yes: bool) ->
         return 0
     cost = "its price is not known" if estimate.cost is None else f"about ${estimate.cost:,.2f}"
     shell.out.note(
-        f"{counted(estimate.messages, 'message')} would go to {memory.settings.llm_model}: "
+        f"{counted(estimate.messages, 'message')} would go to {memory.learning.model_name}: "
         f"about {counted(estimate.calls, 'call')} and {estimate.tokens:,} tokens; {cost}."
     )
     if estimate.days and estimate.days > 1:

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from memory_plugin.cli.embedding import embed_backlog
 from memory_plugin.cli.output import counted
-from memory_plugin.cli.shell import Shell
+from memory_plugin.cli.shell import Shell, Yes
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.limits import MAX_TEXT
 
@@ -29,15 +28,15 @@ async def add(
         raise InputError("Give either a file or --text.")
     if file:
         text, source = _read(file), source or file.as_posix()
-    memory = await shell.memory(create=True)
-    chunks = await memory.knowledge.add(str(text), source=source, for_all_agents=all_agents)
+    admin = await (shell.store(create=True) if all_agents else shell.admin(create=True))
+    chunks = await admin.memory.knowledge.add(str(text), source=source, for_all_agents=all_agents)
     shell.out.result({"ids": [chunk.id for chunk in chunks]}, f"Stored {counted(len(chunks), 'chunk')}.")
-    await embed_backlog(shell, memory)
+    await shell.embed_backlog(admin)
 
 
 async def list_(shell: Shell) -> None:
     """List the chunks that the agent may be shown."""
-    chunks = await (await shell.memory()).knowledge.items()
+    chunks = await (await shell.admin(or_default=True)).memory.knowledge.items()
     rows = [{"id": each.id, "source": each.details.get("source"), "text": each.text} for each in chunks]
     shell.out.result(rows, None if rows else "There is no knowledge yet.")
     if rows:
@@ -51,12 +50,16 @@ async def remove(
     shell: Shell,
     source_or_id: Annotated[str, typer.Argument(help="As in `list`.")],
     all_agents: AllAgents = False,
+    yes: Yes = False,
 ) -> None:
     """Erase the text from a source, or one chunk."""
-    memory = await shell.memory()
-    if not (count := await memory.knowledge.remove(source_or_id, for_all_agents=all_agents)):
+    knowledge = (await (shell.store() if all_agents else shell.admin())).memory.knowledge
+    if not (count := await knowledge.count(source_or_id, for_all_agents=all_agents)):
         hint = "" if all_agents else " If it is for every agent, add --all-agents."
         raise InputError(f"There is no knowledge called {source_or_id}.{hint}")
+    if count > 1:
+        shell.confirm(f"This erases {count:,} chunks, and the bot's replies that drew on them.", yes)
+    count = await knowledge.remove(source_or_id, for_all_agents=all_agents)
     shell.out.result({"erased": count}, f"Erased {counted(count, 'item')}.")
 
 

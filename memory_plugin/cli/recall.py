@@ -1,22 +1,26 @@
-"""`context` and `search`: what the bot would be shown, as a given person in a given chat."""
+"""What the bot would be shown, as a given person in a given chat."""
 
+import re
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memory_plugin.cli.names import identity_of
-from memory_plugin.cli.shell import Shell
+from memory_plugin.cli.output import counted
+from memory_plugin.cli.shell import Shell, Speaker, Where
+from memory_plugin.model.errors import InputError
+from memory_plugin.model.items import Item, Kind
 from memory_plugin.model.limits import BUDGET
 
 if TYPE_CHECKING:
-    from memory_plugin.model.items import Item
-    from memory_plugin.recall import Hit
+    from memory_plugin import Hit
 
+_TIME = "A date or time such as 2026-05-01 or 2026-05-01T18:00, or how long ago: 90m, 12h, 3d, 2w."
 Query = Annotated[str, typer.Argument(help="What the person says or asks.")]
-Person = Annotated[str, typer.Option("--person", "--as", help="Who asks, such as telegram:123.")]
-Chat = Annotated[
-    str | None, typer.Option("--chat", "--in", help="Where, such as telegram_-100002. By default, their DM.")
-]
+Since = Annotated[str | None, typer.Option(help=_TIME)]
+Until = Annotated[str | None, typer.Option(help="Before this time, written as for --since.")]
+Author = Annotated[str | None, typer.Option(help="Only this person's, by id, @username or name.")]
+Limit = Annotated[int, typer.Option(min=1, help="The most results.")]
 Explain = Annotated[
     bool, typer.Option("--explain", help="Show each line's sources and the parts of its score.")
 ]
@@ -27,14 +31,14 @@ _EXCERPT = 60
 async def context(
     shell: Shell,
     query: Query,
-    person: Person,
-    chat: Chat = None,
+    person: Speaker,
+    chat: Where = None,
     budget: Annotated[int, typer.Option(min=0, help="The most characters.")] = BUDGET,
     explain: Explain = False,
 ) -> None:
     """Print the context that a handler would get."""
-    memory = await shell.memory()
-    found = await memory.context(await identity_of(memory, person, chat), query, budget=budget)
+    memory, identity = await shell.speaker(person, chat)
+    found = await memory.context(identity, query, budget=budget)
     hits = {hit.item.id: hit for hit in found.hits}
     lines = [_line(item, hits.get(item.id), explain) for item in found.items]
     shell.out.result({"formatted": found.formatted, "items": lines}, found.formatted)
@@ -48,14 +52,26 @@ async def context(
 async def search(
     shell: Shell,
     query: Query,
-    person: Person,
-    chat: Chat = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most results.")] = 10,
+    person: Speaker,
+    chat: Where = None,
+    since: Since = None,
+    until: Until = None,
+    author: Author = None,
+    kind: Annotated[
+        list[Kind] | None,
+        typer.Option(
+            case_sensitive=False, metavar="KIND", help="Only this kind, such as fact. May be repeated."
+        ),
+    ] = None,
+    limit: Limit = 10,
     explain: Explain = False,
 ) -> None:
     """Search all that a person may see in a chat."""
-    memory = await shell.memory()
-    hits = await memory.search(await identity_of(memory, person, chat), query, limit)
+    start, end = _time(shell, since), _time(shell, until)
+    memory, identity = await shell.speaker(person, chat)
+    hits = await memory.search(
+        identity, query, limit, since=start, until=end, author=author, kinds=kind or None
+    )
     shell.out.result(lines := [_line(hit.item, hit, explain) for hit in hits])
     if lines:
         _print(shell, lines, explain)
@@ -63,7 +79,97 @@ async def search(
         shell.out.say("Nothing relevant was found.")
 
 
-def _line(item: Item, hit: Hit | None, explain: bool) -> dict[str, Any]:
+async def messages(
+    shell: Shell,
+    person: Speaker,
+    chat: Where = None,
+    since: Since = None,
+    until: Until = None,
+    author: Author = None,
+    thread: Annotated[str | None, typer.Option(help="Only this forum topic, by its id.")] = None,
+    limit: Limit = 100,
+) -> None:
+    """Read the messages that a person may see in a chat, oldest first."""
+    start, end = _time(shell, since), _time(shell, until)
+    memory, identity = await shell.speaker(person, chat)
+    found = await memory.messages(
+        identity, since=start, until=end, author=author, thread_id=thread, limit=limit
+    )
+    list_items(shell, found, "There are no such messages.")
+
+
+async def facts(
+    shell: Shell,
+    person: Speaker,
+    chat: Where = None,
+    about: Annotated[str | None, typer.Option(help="Another person, by id, @username or name.")] = None,
+) -> None:
+    """List what is known of someone, as far as a person may see it in a chat."""
+    memory, identity = await shell.speaker(person, chat)
+    list_items(shell, await memory.facts(identity, about=about), "Nothing is known of them there.")
+
+
+async def who(
+    shell: Shell,
+    topic: Annotated[str, typer.Argument(help="Such as taxes.")],
+    person: Speaker,
+    chat: Where = None,
+) -> None:
+    """List the people who have shown that they know a topic, with the evidence."""
+    memory, identity = await shell.speaker(person, chat)
+    found = await memory.who_knows(identity, topic)
+    rows = [
+        {"person": each.person, "name": each.name, "evidence": [_line(item) for item in each.evidence]}
+        for each in found
+    ]
+    shell.out.result(rows, None if found else "Nobody has shown that.")
+    if found:
+        evidence = ("\n".join(_excerpt(item.text) for item in each.evidence) for each in found)
+        shell.out.table(
+            ["Person", "Name", "Evidence"],
+            ((each.person, each.name, text) for each, text in zip(found, evidence, strict=True)),
+        )
+
+
+async def digest(shell: Shell, person: Speaker, chat: Where = None, since: Since = None) -> None:
+    """Sum up what happened since a person last spoke in a chat. The model writes it, if one is set."""
+    start = _time(shell, since)
+    memory, identity = await shell.speaker(person, chat)
+    found = await memory.learning.digest(identity, since=start)
+    points = [
+        {"text": point.text, "thread_id": point.thread_id, "sources": [_line(item) for item in point.sources]}
+        for point in found.points
+    ]
+    shell.out.result(
+        {"since": found.since, "messages": found.messages, "by_model": found.by_model, "points": points},
+        "\n".join([counted(found.messages, "message"), *(f"- {point.text}" for point in found.points)]),
+    )
+
+
+def list_items(shell: Shell, items: list[Item], if_none: str) -> None:
+    shell.out.result([_line(item) for item in items], None if items else if_none)
+    if items:
+        rows = ([str(item.id), item.at, item.name or item.author, item.text] for item in items)
+        shell.out.table(["Item", "When (UTC)", "Who", "Text"], rows)
+
+
+def _time(shell: Shell, typed: str | None) -> datetime | None:
+    """One with no zone is in that of the settings."""
+    from zoneinfo import ZoneInfo
+
+    if typed is None:
+        return None
+    if ago := re.fullmatch(r"([0-9]{1,4}) ?([mhdw])", typed.strip().lower()):
+        unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[ago[2]]
+        return datetime.now(UTC) - timedelta(**{unit: int(ago[1])})
+    try:
+        time = datetime.fromisoformat(typed.strip())
+    except ValueError:
+        raise InputError(f"{typed} cannot be read as a time. {_TIME}") from None
+    return time if time.tzinfo else time.replace(tzinfo=ZoneInfo(shell.settings.timezone))
+
+
+def _line(item: Item, hit: Hit | None = None, explain: bool = False) -> dict[str, Any]:
     line = {
         "id": item.id,
         "score": hit and float(hit.score),

@@ -1,4 +1,4 @@
-"""`serve`, and `jobs run` and `status`."""
+"""`serve`, `inspect` and `mcp`, and `jobs run` and `status`."""
 
 import sys
 from contextlib import suppress
@@ -7,35 +7,57 @@ from typing import Annotated
 
 import typer
 
-from memory_plugin.cli.names import any_chat
-from memory_plugin.cli.shell import OneChat, Shell
+from memory_plugin.cli.shell import OneChat, Shell, Speaker, Where
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
 
 
 async def serve(
     shell: Shell,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    port: Port = 8000,
     host: Annotated[str, typer.Option(help="Beyond loopback, put a TLS proxy in front.")] = "127.0.0.1",
     requests_per_minute: Annotated[int | None, typer.Option(min=1, help="For each token; 60,000.")] = None,
     writes_per_day: Annotated[int | None, typer.Option(min=0, help="For each token; a million.")] = None,
 ) -> None:
     """Serve the HTTP API, and do the background work. It needs MEMORY_API_TOKEN."""
+    from memory_plugin import server
+
+    limits = {"requests_per_minute": requests_per_minute, "writes_per_day": writes_per_day}
+    memory = shell.memory(background=True)
+    app = server.create_app(memory, **{name: most for name, most in limits.items() if most is not None})
+    await memory.open()
+    async with server.serve(app, port=port, host=host) as address:
+        await _until_stopped(shell, address, f"Serving on {address}, with docs at /docs. Ctrl-C stops it.")
+
+
+async def inspect(shell: Shell, port: Port = 8001) -> None:
+    """See what the bot knows, and why it said something, in a browser on this machine."""
+    from memory_plugin import inspector
+
+    admin = await shell.store()
+    async with inspector.serve(admin.memory, port=port) as link:
+        await _until_stopped(
+            shell, link, f"This link signs you in, until Ctrl-C stops the inspector:\n{link}"
+        )
+
+
+async def mcp(shell: Shell, person: Speaker, chat: Where = None) -> None:
+    """Give an MCP client the memory of one person in one chat, on standard input and output."""
+    from memory_plugin import mcp_server
+
+    await mcp_server.serve(*await shell.speaker(person, chat))
+
+
+async def _until_stopped(shell: Shell, address: str, in_words: str) -> None:
     import asyncio
     import signal
 
-    from memory_plugin import server
-    from memory_plugin.memory import Memory
-
-    limits = {"requests_per_minute": requests_per_minute, "writes_per_day": writes_per_day}
-    memory = shell.opened = Memory(shell.settings)
-    app = server.create_app(memory, **{name: most for name, most in limits.items() if most is not None})
-    await memory.open()
     stopped = asyncio.Event()
     with suppress(NotImplementedError):  # Windows has only Ctrl-C, which cancels this task
         for stop in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
-    async with server.serve(app, port=port, host=host) as address:
-        shell.out.result({"address": address}, f"Serving on {address}, with docs at /docs. Ctrl-C stops it.")
-        await stopped.wait()
+    shell.out.result({"address": address}, in_words)
+    await stopped.wait()
 
 
 async def run(
@@ -49,10 +71,10 @@ async def run(
     chat: OneChat = None,
 ) -> None:
     """Run jobs now."""
-    from memory_plugin.learning.jobs import JOBS
+    from memory_plugin.admin import JOBS
 
-    memory = await shell.memory()
-    key = await any_chat(memory, chat)
+    admin = await shell.admin(chat=chat)
+    memory, key = admin.memory, await shell.chat_key(admin, chat)
     with shell.out.progress("Running"):
         results = {
             name: await memory.learning.run_job(name, key) for name in ([job.lower()] if job else JOBS)
@@ -65,7 +87,7 @@ async def run(
 
 async def status(shell: Shell) -> None:
     """Show each job's last run."""
-    jobs = await (await shell.memory()).learning.job_stats()
+    jobs = await (await shell.admin(or_default=True)).memory.learning.job_stats()
     shell.out.result(jobs)
     rows = (
         (

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from memory_plugin.cli.output import Output
-from memory_plugin.model.errors import InputError, MemoryPluginError
+from memory_plugin.model.errors import EmbedderError, InputError, MemoryPluginError
 
 if TYPE_CHECKING:
+    from memory_plugin.admin import Admin
     from memory_plugin.memory import Memory
+    from memory_plugin.model.identity import PlatformIdentity
     from memory_plugin.model.settings import Settings
 
 _PANEL = "Common options"
@@ -24,13 +26,19 @@ _COMMON = {
         None,
     ),
     "agent": (
-        Annotated[str | None, typer.Option(help="Another agent than the default.", rich_help_panel=_PANEL)],
+        Annotated[
+            str | None, typer.Option(help="Which agent, where the store has several.", rich_help_panel=_PANEL)
+        ],
         None,
     ),
     "as_json": (Annotated[bool, typer.Option("--json", help="Print JSON.", rich_help_panel=_PANEL)], False),
 }
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Speaker = Annotated[str, typer.Option("--person", "--as", help="Who asks, such as telegram:123 or @ann.")]
+Where = Annotated[
+    str | None, typer.Option("--chat", "--in", help="Where, such as telegram_-100002. By default, their DM.")
+]
 OneChat = Annotated[str | None, typer.Option(help="Only this chat, such as telegram_-100002.")]
 
 
@@ -48,21 +56,88 @@ class Shell:
 
         return Settings(**self.overrides)
 
-    @property
-    def has_store(self) -> bool:
-        return bool(self.settings.database_url) or self.settings.data_dir.exists()
+    async def store(self, *, create: bool = False) -> Admin:
+        """For a command on the whole store. In the wrong folder, it must not succeed on one made for the occasion."""
+        from memory_plugin.admin import Admin
 
-    async def memory(self, *, create: bool = False) -> Memory:
-        """In the wrong folder, `forget` must not report success on a store made for the occasion."""
-        from memory_plugin.memory import Memory
-
-        if not (create or self.has_store):
+        if not (create or self.settings.database_url or self.settings.data_dir.exists()):
             raise InputError(
                 f"There is no store at {self.settings.data_dir}. Run this in the bot's folder, or give --data-dir."
             )
-        self.opened = Memory(self.settings, background=False)
-        await self.opened.open()
+        await (memory := self.memory()).open()
+        return Admin(memory)
+
+    def memory(self, *, background: bool = False) -> Memory:
+        """It is closed when the command ends."""
+        from memory_plugin.memory import Memory
+
+        self.opened = Memory(self.settings, background=background)
         return self.opened
+
+    async def admin(
+        self,
+        *,
+        person: str | None = None,
+        chat: str | None = None,
+        item: int | None = None,
+        create: bool = False,
+        or_default: bool = False,
+    ) -> Admin:
+        """The agent of --agent, or else the only one that knows what the command names.
+
+        Where several do, it asks which. With `or_default` it takes the default one, and names the others.
+        """
+        default = await self.store(create=create)
+        if "agent_id" in self.overrides:
+            return default
+        agents = await default.agents()
+        if (
+            "agent_id" in self.settings.model_fields_set
+        ):  # a second bot account with these settings is `platform:id`
+            agents = [
+                default.agent_id,
+                *(each for each in agents if ":" in each and each != default.agent_id),
+            ]
+        if len(agents) > 1 and (person or chat or item):
+            agents = [
+                each
+                for each in agents
+                if await default.agent(each).knows(person=person, chat=chat, item=item)
+            ]
+        if len(agents) > 1 and or_default and default.agent_id in agents:
+            agents.remove(default.agent_id)
+            self.out.note(
+                f"This is the agent {default.agent_id}. The others, for --agent: {', '.join(agents)}"
+            )
+            return default
+        if len(agents) > 1:
+            raise InputError(f"That could mean several agents: {', '.join(agents)}. Say which with --agent.")
+        if agents and agents != [default.agent_id]:
+            self.out.note(f"This is the agent {agents[0]}.")
+            return default.agent(agents[0])
+        return default
+
+    async def speaker(self, person: str, chat: str | None) -> tuple[Memory, PlatformIdentity]:
+        admin = await self.admin(person=None if chat else person, chat=chat)
+        return admin.memory, await admin.identity(person, chat)
+
+    async def chat_key(self, admin: Admin, typed: str | None) -> str | None:
+        return None if typed is None else (await admin.chat_named(typed)).key
+
+    async def embed_backlog(self, admin: Admin) -> None:
+        """An interruption loses nothing."""
+        try:
+            with self.out.progress("Making vectors") as show:
+                is_done = await admin.embed_backlog(show)
+        except EmbedderError:
+            self.out.note(
+                "With no embedder, these texts are found by their words alone. See `memory-plugin doctor`."
+            )
+        else:
+            if not is_done:
+                self.out.note(
+                    "The running bot makes the vectors. Until then these texts are found by their words."
+                )
 
     def confirm(self, question: str, yes: bool) -> None:
         if yes:

@@ -1,14 +1,19 @@
-"""`stats`, `chats` and `doctor`."""
+"""`stats`, `chats`, `people` and `doctor`."""
 
 import sys
 from dataclasses import asdict
+from typing import Annotated
 
-from memory_plugin.cli.shell import Shell
+import typer
+
+from memory_plugin.cli.shell import OneChat, Shell
+from memory_plugin.model.errors import MemoryPluginError
+from memory_plugin.model.overview import Finding, Verdict
 
 
 async def stats(shell: Shell) -> None:
     """Show the agent's totals, backlog, model spend and faults."""
-    found = await (await shell.memory()).stats()
+    found = await (await shell.admin(or_default=True)).memory.stats()
     shell.out.result(found)
     figures = asdict(found)
     figures |= {f"  {kind}": count for kind, count in figures.pop("by_kind").items() if count}
@@ -23,23 +28,38 @@ async def stats(shell: Shell) -> None:
 
 async def chats(shell: Shell) -> None:
     """List the agent's chats."""
-    from memory_plugin.storage import chats
-    from memory_plugin.storage.maintenance import overview
-
-    memory = await shell.memory()
-    found = await memory.store.db.read(overview.chat_summaries, memory.agent_id)
+    found = await (await shell.admin(or_default=True)).chat_summaries()
     shell.out.result([summary._asdict() for summary in found], None if found else "There are no chats yet.")
     if found:
         shell.out.table(["Chat", "Title", "Messages", "Learnt", "Held", "Last (UTC)", "Paused"], found)
-    if others := sorted(set(await memory.store.db.read(chats.agents)) - {memory.agent_id}):
-        shell.out.note(f"Other agents, for --agent: {', '.join(others)}")
+
+
+async def people(
+    shell: Shell,
+    search: Annotated[str, typer.Argument(help="A part of a name, a username or an id.")] = "",
+    chat: OneChat = None,
+) -> None:
+    """List the people whom the agent has seen."""
+    admin = await shell.admin(chat=chat, or_default=True)
+    found = (await admin.people(search, chat=chat, limit=2**31)).entries
+    shell.out.result([person._asdict() for person in found], None if found else "Nobody was found.")
+    if found:
+        shell.out.table(["Person", "Name", "Username", "Last message (UTC)"], found)
 
 
 async def doctor(shell: Shell) -> None:
     """Check the settings, the store, the embedder, the model and the backlog. It makes one small model call."""
-    from memory_plugin.cli.diagnosis import Verdict, examine
+    from memory_plugin.admin import examine
 
-    findings = [finding async for finding in examine(shell)]
+    try:
+        memory = shell.memory()
+    except MemoryPluginError as error:
+        findings = [Finding("settings", Verdict.FAILED, str(error))]
+    else:
+        findings = [
+            Finding("settings", Verdict.OK, f"agent {memory.agent_id}, consent {memory.settings.consent}")
+        ]
+        findings += [finding async for finding in examine(memory)]
     shell.out.result([finding._asdict() for finding in findings])
     shell.out.table(["Check", "Result", "Detail"], findings)
     if any(finding.result is Verdict.FAILED for finding in findings):

@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from memory_plugin.cli.embedding import embed_backlog
 from memory_plugin.cli.output import counted
 from memory_plugin.cli.shell import Shell, Yes
-from memory_plugin.model.errors import EmbedderError, InputError
+from memory_plugin.model.errors import InputError
 
 Place = Annotated[
     str | None,
@@ -18,11 +17,9 @@ Place = Annotated[
 
 async def backup(shell: Shell, place: Place = None) -> None:
     """Copy the store as of this moment, while the bot runs. An encrypted store gives an encrypted copy."""
-    from memory_plugin.history import backups
-
     url = _url(shell, place)
     with shell.out.progress("Backing up"):
-        written = await backups.back_up((await shell.memory()).store, url)
+        written = await (await shell.store()).back_up(url)
     shell.out.result({"backup": written}, f"Wrote {written}.")
 
 
@@ -35,23 +32,27 @@ def restore(
     yes: Yes = False,
 ) -> None:
     """Put a backup, or a folder's newest, in the store's place. Stop the bot first. Erasures since then stay."""
-    from memory_plugin.history import restoring
+    from memory_plugin import admin
 
     url = _url(shell, place)
     key = _secret("MEMORY_OLD_ENCRYPTION_KEY", "The backup's key", twice=False) if other_key else None
 
-    def confirm() -> None:
+    def confirm(plan: admin.Restored) -> None:
         shell.confirm(
-            f"This replaces the store in {shell.settings.data_dir}. What came since the backup is lost.", yes
+            f"This replaces the {counted(plan.replaced_items, 'item')} in {shell.settings.data_dir} "
+            f"with the {plan.items:,} of {plan.source}. What came since the backup is lost.",
+            yes,
         )
 
-    restored = restoring.restore(shell.settings, url, backup_key=key, before_replacing=confirm)
+    restored = admin.restore(shell.settings, url, backup_key=key, before_replacing=confirm)
     shell.out.result(
         vars(restored) | {"kept_aside": restored.kept_aside and str(restored.kept_aside)},
         f"Restored {counted(restored.items, 'item')} from {restored.source}.",
     )
     if restored.erased_again:
         shell.out.say(f"Left out {restored.erased_again:,} that had been erased since.")
+    if restored.edited_again:
+        shell.out.say(f"Kept the newer text of {restored.edited_again:,} that had been edited since.")
     if restored.fault:
         shell.out.note(f"The replaced store could not be read in full: {restored.fault}")
         shell.out.note("Erasures and opt-outs made since the backup may be missing: make them again.")
@@ -63,15 +64,9 @@ def restore(
 
 async def reindex(shell: Shell) -> None:
     """Make every vector again, and rebuild Chroma from them. Search by words goes on meanwhile."""
-    from memory_plugin.index import indexer
-
-    memory = await shell.memory()
-    store = memory.store
-    if await store.embeddings.model() is None:
-        raise EmbedderError(f"{store.embeddings.fault} The vectors were left as they are.")
-    await store.indexer.drop_vectors()
-    count = (await store.db.read(indexer.backlog))["embedding"]
-    await embed_backlog(shell, memory)
+    admin = await shell.store()
+    count = await admin.drop_vectors()
+    await shell.embed_backlog(admin)
     shell.out.result({"items": count}, f"Reindexed {counted(count, 'item')}.")
 
 
@@ -80,11 +75,11 @@ def encrypt(
     new_key: Annotated[bool, typer.Option("--new-key", help="Change the key; asks for the new one.")] = False,
 ) -> None:
     """Encrypt the store with MEMORY_ENCRYPTION_KEY, or change its key. Stop the bot first."""
-    from memory_plugin.storage.maintenance import encryption
+    from memory_plugin import admin
 
     is_asked = new_key or shell.settings.encryption_key is None or "MEMORY_NEW_ENCRYPTION_KEY" in os.environ
     key = _secret("MEMORY_NEW_ENCRYPTION_KEY", "The new key", twice=True) if is_asked else None
-    changed = encryption.encrypt(shell.settings, key)
+    changed = admin.encrypt(shell.settings, key)
     shell.out.result(
         {"changed": changed}, "The store is encrypted." if changed else "It has that key already."
     )
@@ -96,7 +91,7 @@ def encrypt(
 
 def move(shell: Shell) -> None:
     """Copy the embedded store into an empty PostgreSQL database. Stop the bot first."""
-    from memory_plugin.storage.maintenance import transfer
+    from memory_plugin import admin
 
     settings = shell.settings
     url = (
@@ -104,7 +99,7 @@ def move(shell: Shell) -> None:
         if settings.database_url
         else _secret("MEMORY_NEW_DATABASE_URL", "The PostgreSQL address", twice=False)
     )
-    count = transfer.move(settings, url)
+    count = admin.move(settings, url)
     shell.out.result({"items": count}, f"Copied {counted(count, 'item')}.")
     shell.out.say(
         "Start the bot with that address in MEMORY_DATABASE_URL, and no MEMORY_ENCRYPTION_KEY. Chroma fills itself. "

@@ -5,7 +5,7 @@ from memory_plugin.model.errors import missing_extra
 try:
     from memory_plugin.server.app import create_app, serve
 except ModuleNotFoundError as error:
-    if error.name not in ("fastapi", "starlette", "uvicorn"):
+    if error.name not in ("fastapi", "jinja2", "starlette", "uvicorn"):
         raise
     raise missing_extra("The HTTP API", "server") from None
 

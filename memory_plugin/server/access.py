@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException, Path, Request
 
+from memory_plugin.admin import Admin
 from memory_plugin.memory import Memory
 from memory_plugin.model.errors import SettingsError
+from memory_plugin.model.limits import MAX_ID
 from memory_plugin.model.settings import AgentName
 from memory_plugin.server.allowance import Allowance
 
@@ -76,3 +78,16 @@ async def _agent_in_query(caller: Calling, agent_id: AgentName | None = None) ->
 
 
 Agent = Annotated[Memory, Depends(_agent_in_query)]
+
+
+async def _person_in_path(
+    memory: Agent,
+    user_id: Annotated[
+        str,
+        Path(pattern=r"^([^:\x00]+:|@)[^\x00]+$", max_length=4 * MAX_ID, examples=["telegram:123", "@ann"]),
+    ],
+) -> str:
+    return await Admin(memory).person_named(user_id)
+
+
+Person = Annotated[str, Depends(_person_in_path)]

@@ -9,20 +9,22 @@ from importlib.metadata import version
 from typing import Any, Literal
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
+from memory_plugin.admin import Admin, NotFoundError
 from memory_plugin.memory import Memory
 from memory_plugin.model import metrics
 from memory_plugin.model.errors import InputError, LimitError, MemoryPluginError, SettingsError
-from memory_plugin.server import conversation, knowledge, learnt, people, upkeep
+from memory_plugin.server import conversation, knowledge, learnt, people, reading, reference, upkeep
 from memory_plugin.server.access import Tokens
 from memory_plugin.server.allowance import REQUESTS_PER_MINUTE, WRITES_PER_DAY
 from memory_plugin.server.gate import Gate, answer_to, refused
-from memory_plugin.storage import chats
+from memory_plugin.server.strict import refuse_unknown_input
 
 _MAX_FAULTS = 10
 _REFUSALS = {
@@ -31,7 +33,7 @@ _REFUSALS = {
     403: "The token is bound to another agent",
     404: "Nothing is known of that",
     413: "The body, or a text in it, is too large",
-    422: "A field is missing or wrong; `detail` names it",
+    422: "A field is missing, unknown or wrong; `detail` names it",
     429: "The token's rate limit or daily write quota is used up; see Retry-After",
     503: "The store cannot be used just now",
 }
@@ -65,6 +67,7 @@ def create_app(
     app = _Api(
         title="memory-plugin",
         version=version("memory-plugin"),
+        docs_url=None,
         redoc_url=None,
         # FastAPI's own spans and logs would hold people's ids and what they said.
         telemetry={"tracing": False, "logs": False, "auto_configure": False},
@@ -76,22 +79,28 @@ def create_app(
     refusals: dict[int | str, dict[str, Any]] = {
         status: {"model": Refused, "description": meaning} for status, meaning in _REFUSALS.items()
     }
-    for module in (conversation, people, learnt, upkeep, knowledge):
-        app.include_router(module.router, responses=refusals)
+    for module in (conversation, reading, people, learnt, upkeep, knowledge):
+        app.include_router(module.router, responses=refusals, dependencies=[Depends(refuse_unknown_input)])
 
     @app.get("/health", openapi_extra={"security": []}, responses={503: refusals[503]})
     async def health() -> Health:
         """Whether the store answers. `memory_instances` is the number of agents."""
-        agents = len(await memory.store.db.read(chats.agents))
+        agents = len(await Admin(memory).agents())
         return Health(
             status="healthy", version=app.version, memory_instances=agents, timestamp=datetime.now(UTC)
+        )
+
+    @app.get("/docs", include_in_schema=False)
+    def docs() -> HTMLResponse:
+        return HTMLResponse(
+            reference.render(app.openapi()), headers={"Content-Security-Policy": reference.POLICY}
         )
 
     return app
 
 
 @asynccontextmanager
-async def serve(app: FastAPI, *, port: int = 8000, host: str = "127.0.0.1") -> AsyncIterator[str]:
+async def serve(app: ASGIApp, *, port: int = 8000, host: str = "127.0.0.1") -> AsyncIterator[str]:
     """Answer requests on the running event loop until the block ends. Gives the server's address."""
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=10
@@ -136,11 +145,16 @@ async def _on_bad_fields(_: Request, error: RequestValidationError) -> JSONRespo
         return refused(400, f"The body is not valid JSON, at character {faults[0]['loc'][-1]}.")
     if isinstance(faults[0].get("input"), bytes):
         return refused(400, "The body must be JSON, sent with Content-Type: application/json.")
-    named = (f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg']}" for fault in faults)
+    named = (
+        f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
+        for fault in faults
+    )
     return refused(422, "; ".join(named).encode(errors="replace").decode())
 
 
 async def _on_our_error(_: Request, error: MemoryPluginError) -> JSONResponse:
+    if isinstance(error, NotFoundError):
+        return refused(404, str(error))
     if isinstance(error, InputError):
         return refused(413 if isinstance(error, LimitError) else 422, str(error))
     metrics.report_fault("An HTTP request", error)  # its message may name a path of this machine

@@ -1,7 +1,8 @@
 """The fields that several routes share."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +18,7 @@ from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import Item, Kind
 from memory_plugin.model.limits import MAX_ID, checked_id
 from memory_plugin.model.settings import AgentName
+from memory_plugin.server.strict import Body
 
 
 def _as_text(value: object) -> object:
@@ -34,13 +36,11 @@ Id = Annotated[
     AfterValidator(_printable),
     WithJsonSchema({"type": ["string", "integer"], "minLength": 1, "maxLength": MAX_ID}),
 ]
-PersonKey = Annotated[
-    str, Field(pattern=r"^[^:\x00]+:[^\x00]+$", max_length=4 * MAX_ID, examples=["telegram:123"])
-]
+ContextId = Annotated[str, Field(pattern=r"^([0-9]{1,15},)*/([0-9]{1,15},)*$", max_length=500_000)]
 ChatKey = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=4 * MAX_ID, examples=["telegram_-100002"])]
 
 
-class Who(BaseModel):
+class Who(Body):
     """On Telegram a negative `chatId` is a group, and all else the person's DM. Elsewhere any is a group."""
 
     model_config = ConfigDict(
@@ -77,20 +77,36 @@ class Who(BaseModel):
         )
 
 
-class ForAgent(BaseModel):
+class ForAgent(Body):
     agent_id: AgentName | None = Field(None, description="By default the token's agent, or the default one")
 
 
 class ForPerson(ForAgent):
     platform_identity: Who
+    speaker: str | None = Field(None, description="The person's display name")
+
+    def identity(self) -> PlatformIdentity:
+        return self.platform_identity.identity(self.speaker)
 
 
 class Done(BaseModel):
     success: bool = True
 
 
+class Read(Done):
+    context_id: str = Field(description="Send it with a reply that drew on this")
+
+
 class Erased(Done):
+    """`success` is false if there was nothing to erase."""
+
     erased: int
+    detail: str | None = None
+
+    @classmethod
+    def of(cls, count: int, **more: object) -> Self:
+        detail = None if count else "Nothing was found to erase. Check the ids, and agent_id."
+        return cls.model_validate({"success": count > 0, "erased": count, "detail": detail, **more})
 
 
 class Shown(BaseModel):
@@ -104,14 +120,33 @@ class Shown(BaseModel):
     timestamp: datetime
     message_ids: tuple[str, ...]
 
-    @staticmethod
-    def fields_of(item: Item) -> dict[str, Any]:
-        return {
-            "id": item.id,
-            "kind": item.kind,
-            "content": item.text,
-            "speaker": item.name or item.username,
-            "user_id": item.author,
-            "timestamp": item.at,
-            "message_ids": item.message_ids,
-        }
+    @classmethod
+    def of(cls, item: Item, **more: object) -> Self:
+        return cls(
+            id=item.id,
+            kind=item.kind,
+            content=item.text,
+            speaker=item.name or item.username,
+            user_id=item.author,
+            timestamp=item.at,
+            message_ids=item.message_ids,
+            **more,
+        )
+
+
+def context_id_of(shown: Iterable[Item], matched: Iterable[int] | None = None) -> str:
+    """The ids of the items that a read showed, then of those that matched. So the server need keep nothing."""
+    ids = [item.id for item in shown]
+    return "/".join(
+        "".join(f"{each}," for each in part) for part in (ids, ids if matched is None else matched)
+    )
+
+
+def ids_in(context_ids: str | list[str]) -> tuple[list[int], list[int]]:
+    """Of all that those reads showed, and of what matched."""
+    halves = [each.split("/") for each in ([context_ids] if isinstance(context_ids, str) else context_ids)]
+    shown, matched = (
+        list(dict.fromkeys(int(each) for half in halves for each in half[part].split(",")[:-1]))
+        for part in (0, 1)
+    )
+    return shown, matched

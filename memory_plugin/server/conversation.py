@@ -5,27 +5,20 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import AwareDatetime, Field
 
-from memory_plugin.memory import Memory
+from memory_plugin import Hit, Memory, MemoryContext
 from memory_plugin.model import limits
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import PERSON_PROFILES, SPOKEN, Kind, Receipt, Refusal
-from memory_plugin.recall import MemoryContext
 from memory_plugin.server.access import Calling
-from memory_plugin.server.bodies import Done, ForPerson, Id, Shown
-from memory_plugin.storage import quoting
+from memory_plugin.server.bodies import ContextId, Done, ForPerson, Id, Read, Shown, context_id_of, ids_in
 
 router = APIRouter(prefix="/v1/memory", tags=["Conversation"])
 
-# The ids of the items shown, and of those that ranking chose. The server need keep nothing.
-ContextId = Annotated[str, Field(pattern=r"^([0-9]{1,15},)*/([0-9]{1,15},)*$", max_length=100_000)]
+_RESEMBLED = 5
 
 
 class Speaking(ForPerson):
-    speaker: str | None = Field(None, description="The person's display name")
     message_id: Id | None = Field(None, description="With it, a retry stores nothing twice")
-
-    def identity(self) -> PlatformIdentity:
-        return self.platform_identity.identity(self.speaker)
 
 
 class Said(Speaking):
@@ -55,12 +48,9 @@ class Replied(ForPerson):
     message: str
     message_id: Id | None = Field(None, description="The same id again replaces the text")
     reply_to: Id | None = Field(None, description="The message that it answers")
-    context_id: ContextId | None = Field(None, description="Of the context that it was written from")
-
-
-class Searched(ForPerson):
-    query: str
-    limit: int = Field(10, ge=0, le=1000)
+    context_id: ContextId | Annotated[list[ContextId], Field(max_length=100)] | None = Field(
+        None, description="Of the read that it was written from, or a list for several"
+    )
 
 
 class Recorded(Done):
@@ -76,9 +66,8 @@ class Recorded(Done):
     spam_score: float
 
 
-class Context(Done):
+class Context(Read):
     formatted_context: str
-    context_id: str
     recent_messages: list[Shown]
     relevant_memories: list[Shown]
     user_profile: list[Shown]
@@ -87,14 +76,6 @@ class Context(Done):
 
 class RecordedWithContext(Recorded, Context):
     pass
-
-
-class Found(Shown):
-    score: float
-
-
-class Results(Done):
-    results: list[Found]
 
 
 @router.post("/context", response_model=Context)
@@ -121,35 +102,30 @@ async def active(body: SaidAndAsked, caller: Calling) -> dict[str, Any]:
 
 @router.post("/reply", response_model=Recorded)
 async def reply(body: Replied, caller: Calling) -> dict[str, Any]:
-    """Record what the bot said to this person. It is erased with what it answers or repeats."""
-    memory, identity = caller.writing_to(body.agent_id), body.platform_identity.identity()
-    if body.context_id is None:  # what the reply repeats is what its own words recall
-        used: MemoryContext | None = await memory.context(identity, body.message)
-    else:
-        used = await context_of(memory, identity, body.context_id)
-    receipt = Receipt(False, refusal=Refusal.ERASED)
-    if used is not None:
-        receipt = await memory.record_reply(
-            identity, body.message, message_id=body.message_id, answers=body.reply_to, context=used
-        )
+    """Record what the bot said to this person. It is erased with what it answers or was shown."""
+    memory, identity = caller.writing_to(body.agent_id), body.identity()
+    used = None
+    if body.context_id is None:  # its reads may have gone to another process, so what it resembles counts too
+        await memory.search(identity, body.message, _RESEMBLED)
+    elif (used := await context_of(memory, identity, body.context_id)) is None:
+        return _recorded(identity, Receipt(False, refusal=Refusal.ERASED), is_learnt_from=False)
+    receipt = await memory.record_reply(
+        identity, body.message, message_id=body.message_id, answers=body.reply_to, context=used
+    )
     return _recorded(identity, receipt, is_learnt_from=False)
 
 
-@router.post("/search", response_model=Results)
-async def search(body: Searched, caller: Calling) -> dict[str, Any]:
-    """The best matches among all that this person may see in this chat."""
-    hits = await caller.agent(body.agent_id).search(body.platform_identity.identity(), body.query, body.limit)
-    return {"results": [Shown.fields_of(hit.item) | {"score": hit.score} for hit in hits]}
-
-
-async def context_of(memory: Memory, identity: PlatformIdentity, context_id: str) -> MemoryContext | None:
-    """None if some of what it showed has since been erased or hidden."""
-    shown, recalled = ([int(each) for each in part.split(",")[:-1]] for part in context_id.split("/"))
-    if (items := await memory.store.db.read(quoting.still_readable, memory.reader(identity), shown)) is None:
+async def context_of(
+    memory: Memory, identity: PlatformIdentity, context_ids: str | list[str]
+) -> MemoryContext | None:
+    """All that those reads showed. None if some of it has since been erased or hidden."""
+    shown, matched = ids_in(context_ids)
+    if (items := await memory.browse.still_readable(identity, shown)) is None:
         return None
-    chosen = set(recalled)
+    chosen = set(matched)
+    hits = tuple(Hit(item, 0) for item in items if item.id in chosen)
     return MemoryContext(
-        identity, "", items=tuple(items), recalled_ids=tuple(each for each in shown if each in chosen)
+        identity, "", items=tuple(items), hits=hits, recalled_ids=tuple(hit.item.id for hit in hits)
     )
 
 
@@ -163,7 +139,7 @@ async def _record(memory: Memory, body: Said) -> dict[str, Any]:
         reply_to=body.reply_to,
         edited_at=body.edited_at,
     )
-    return _recorded(identity, receipt, is_learnt_from=bool(memory.settings.llm_model))
+    return _recorded(identity, receipt, is_learnt_from=memory.learning.has_model)
 
 
 def _recorded(identity: PlatformIdentity, receipt: Receipt, *, is_learnt_from: bool) -> dict[str, Any]:
@@ -195,20 +171,19 @@ async def _recall(memory: Memory, body: Wanted, query: str) -> MemoryContext:
 def _context(found: MemoryContext) -> dict[str, Any]:
     recent, relevant, profiles, group_profile = [], [], [], None
     for item in found.items:
-        fields = Shown.fields_of(item)
+        shown = Shown.of(item)
         if item.kind is Kind.GROUP_PROFILE:
-            group_profile = fields
+            group_profile = shown
         elif item.kind in PERSON_PROFILES:
-            profiles.append(fields)
+            profiles.append(shown)
         elif item.kind in SPOKEN and item.id in found.recent_ids:
-            recent.append(fields)
+            recent.append(shown)
         else:
-            relevant.append(fields)
-    parts = ("".join(f"{each}," for each in ids) for ids in (found.item_ids, found.recalled_ids))
+            relevant.append(shown)
     return {
         "formatted_context": found.formatted,
-        "context_id": "/".join(parts),
-        "recent_messages": sorted(recent, key=lambda fields: (fields["timestamp"], fields["id"])),
+        "context_id": context_id_of(found.items, {*found.recalled_ids, *(hit.item.id for hit in found.hits)}),
+        "recent_messages": sorted(recent, key=lambda each: (each.timestamp, each.id)),
         "relevant_memories": relevant,
         "user_profile": profiles,
         "group_profile": group_profile,

@@ -4,19 +4,17 @@ from typing import Any
 from uuid import uuid4
 
 from fastapi import APIRouter, HTTPException
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
-from memory_plugin.intake import indexing
-from memory_plugin.model.faults import log_and_continue
+from memory_plugin.admin import Admin
 from memory_plugin.model.items import Item
 from memory_plugin.model.limits import checked_text
 from memory_plugin.model.settings import AgentName
 from memory_plugin.server.access import Calling
 from memory_plugin.server.bodies import Erased, ForAgent, Id
+from memory_plugin.server.strict import folded
 
 router = APIRouter(tags=["Knowledge"])
-
-_EMBEDDER_TIMEOUT = 10  # seconds; the next request may look for the text by its meaning
 
 
 class Payload(BaseModel):
@@ -36,12 +34,13 @@ class Remembered(ForAgent):
     source: Id | None = Field(None, description="A name: the next text under it replaces this one")
     for_all_agents: bool = Field(False, description="Takes the owner's token")
 
-    @model_validator(mode="before")
     @classmethod
-    def _gather_payload(cls, body: object) -> object:
-        if isinstance(body, dict) and "payload" not in body:
-            return body | {"payload": {name: body[name] for name in body if name not in cls.model_fields}}
-        return body
+    def arranged(cls, body: dict[str, Any]) -> dict[str, Any]:
+        if "payload" in body:
+            return body
+        ours = set(map(folded, cls.model_fields))  # so `agentId` stays out of the payload, and is refused
+        payload = {name: value for name, value in body.items() if folded(name) not in ours}
+        return {name: value for name, value in body.items() if name not in payload} | {"payload": payload}
 
 
 class Sought(ForAgent):
@@ -83,7 +82,7 @@ async def remember(body: Remembered, caller: Calling) -> Kept:
         category=payload.memory_type,
         details={"payload": payload.model_dump(exclude={"task", "memory_type"}, exclude_none=True)},
     )
-    await log_and_continue("Embedding", indexing.index_batch(memory.store), timeout=_EMBEDDER_TIMEOUT)
+    await Admin(memory).embed_newest()
     return Kept(namespace=memory.agent_id, ids=[chunk.id for chunk in chunks])
 
 
@@ -109,7 +108,7 @@ async def remove(
     """Erase the text from a source, or one chunk."""
     _check_reach(caller, for_all_agents)
     knowledge = caller.agent(agent_id).knowledge
-    return Erased(erased=await knowledge.remove(source_or_id, for_all_agents=for_all_agents))
+    return Erased.of(await knowledge.remove(source_or_id, for_all_agents=for_all_agents))
 
 
 def _check_reach(caller: Calling, for_all_agents: bool) -> None:

@@ -5,14 +5,13 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
-from memory_plugin.learning.schemas import FactType
+from memory_plugin.admin import Admin
 from memory_plugin.memory import Memory
+from memory_plugin.model.details import FactType
 from memory_plugin.model.identity import dm_key
 from memory_plugin.model.items import Item, Kind
-from memory_plugin.server.access import Agent
-from memory_plugin.server.bodies import ChatKey, PersonKey
-from memory_plugin.storage import chats
-from memory_plugin.storage.maintenance import overview
+from memory_plugin.server.access import Agent, Person
+from memory_plugin.server.bodies import ChatKey
 
 router = APIRouter(prefix="/v1", tags=["What was learnt"])
 
@@ -78,7 +77,7 @@ class Summary(BaseModel):
     message_range: str
 
 
-class Ladder(BaseModel):
+class SummariesByLevel(BaseModel):
     micro: list[Summary] = []
     chunk: list[Summary] = []
     block: list[Summary] = []
@@ -87,65 +86,61 @@ class Ladder(BaseModel):
 
 class DmSummaries(BaseModel):
     user_id: str
-    summaries: Ladder
+    summaries: SummariesByLevel
 
 
 class GroupSummaries(BaseModel):
     group_id: str
-    summaries: Ladder
+    summaries: SummariesByLevel
 
 
 @router.get("/profiles/user/{user_id}")
-async def user_profile(user_id: PersonKey, memory: Agent) -> UserProfile:
-    item = _newest(await _learnt(memory, Kind.USER_PROFILE, person=user_id))
-    said = await memory.store.db.read(overview.newest_message, memory.agent_id, user_id)
-    names = {"profile_id": str(item.id), "universal_user_id": user_id, "username": said and said.username}
+async def user_profile(person: Person, memory: Agent) -> UserProfile:
+    item = _newest(await Admin(memory).learnt(Kind.USER_PROFILE, person=person))
+    username = (await Admin(memory).find_person(person)).username
+    names = {"profile_id": str(item.id), "universal_user_id": person, "username": username}
     return UserProfile.model_validate({**item.details, **names, "summary": item.text})
 
 
 @router.get("/profiles/group/{group_id}")
 async def group_profile(group_id: ChatKey, memory: Agent) -> GroupProfile:
-    item = _newest(await _learnt(memory, Kind.GROUP_PROFILE, chat=group_id))
-    title = (await memory.store.db.read(chats.by_id, item.chat_id)).title
+    item = _newest(await Admin(memory).learnt(Kind.GROUP_PROFILE, chat=group_id))
+    title = (await Admin(memory).chat_named(item.home)).title
     return GroupProfile.model_validate(
         {**item.details, "group_id": item.home, "group_name": title, "summary": item.text}
     )
 
 
 @router.get("/profiles/user/{user_id}/group/{group_id}")
-async def member_profile(user_id: PersonKey, group_id: ChatKey, memory: Agent) -> MemberProfile:
-    return _member(_newest(await _learnt(memory, Kind.MEMBER_PROFILE, chat=group_id, person=user_id)))
+async def member_profile(person: Person, group_id: ChatKey, memory: Agent) -> MemberProfile:
+    return _member(_newest(await Admin(memory).learnt(Kind.MEMBER_PROFILE, chat=group_id, person=person)))
 
 
 @router.get("/profiles/group/{group_id}/members")
 async def members(group_id: ChatKey, memory: Agent) -> Members:
-    found = await _learnt(memory, Kind.MEMBER_PROFILE, chat=group_id)
+    found = await Admin(memory).learnt(Kind.MEMBER_PROFILE, chat=group_id)
     return Members(group_id=group_id, members=[_member(item) for item in found])
 
 
 @router.get("/facts/{user_id}")
-async def facts(user_id: PersonKey, memory: Agent) -> Facts:
-    return _facts(user_id, await _learnt(memory, Kind.FACT, person=user_id))
+async def facts(person: Person, memory: Agent) -> Facts:
+    return _facts(person, await Admin(memory).learnt(Kind.FACT, person=person))
 
 
 @router.get("/facts/{user_id}/by-type")
-async def facts_by_type(user_id: PersonKey, fact_type: FactType, memory: Agent) -> Facts:
-    found = await _learnt(memory, Kind.FACT, person=user_id)
-    return _facts(user_id, [item for item in found if item.category == fact_type])
+async def facts_by_type(person: Person, fact_type: FactType, memory: Agent) -> Facts:
+    found = await Admin(memory).learnt(Kind.FACT, person=person)
+    return _facts(person, [item for item in found if item.category == fact_type])
 
 
 @router.get("/dm/{user_id}/summaries")
-async def dm_summaries(user_id: PersonKey, memory: Agent) -> DmSummaries:
-    return DmSummaries(user_id=user_id, summaries=await _ladder(memory, dm_key(user_id)))
+async def dm_summaries(person: Person, memory: Agent) -> DmSummaries:
+    return DmSummaries(user_id=person, summaries=await _summaries(memory, dm_key(person)))
 
 
 @router.get("/groups/{group_id}/summaries")
 async def group_summaries(group_id: ChatKey, memory: Agent) -> GroupSummaries:
-    return GroupSummaries(group_id=group_id, summaries=await _ladder(memory, group_id))
-
-
-async def _learnt(memory: Memory, kind: Kind, **where: str) -> list[Item]:
-    return await memory.store.db.read(overview.learnt_items, memory.agent_id, kind, **where)
+    return GroupSummaries(group_id=group_id, summaries=await _summaries(memory, group_id))
 
 
 def _newest(profiles: list[Item]) -> Item:
@@ -172,9 +167,9 @@ def _facts(person: str, found: list[Item]) -> Facts:
     return Facts(user_id=person, facts=known, total_facts=len(known), high_confidence_facts=sure)
 
 
-async def _ladder(memory: Memory, chat: str) -> Ladder:
+async def _summaries(memory: Memory, chat: str) -> SummariesByLevel:
     levels: dict[str | None, list[Summary]] = {}
-    for item in await _learnt(memory, Kind.SUMMARY, chat=chat):
+    for item in await Admin(memory).learnt(Kind.SUMMARY, chat=chat):
         summary = Summary(summary=item.text, message_range=item.details.get("message_range", ""))
         levels.setdefault(item.category, []).append(summary)
-    return Ladder.model_validate(levels)
+    return SummariesByLevel.model_validate(levels)

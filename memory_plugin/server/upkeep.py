@@ -8,12 +8,12 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
-from memory_plugin.learning.jobs import JOBS
+from memory_plugin.admin import JOBS
 from memory_plugin.model.items import Kind
 from memory_plugin.model.settings import AgentName
 from memory_plugin.model.stats import Stats
-from memory_plugin.server.access import Agent, Calling
-from memory_plugin.server.bodies import ChatKey, Done, Erased, PersonKey
+from memory_plugin.server.access import Agent, Calling, Person
+from memory_plugin.server.bodies import ChatKey, Done, Erased
 
 router = APIRouter(tags=["Upkeep"])
 
@@ -100,18 +100,19 @@ async def reset(agent_id: AgentName, caller: Calling, confirm: bool = False) -> 
     """Erase every chat of the agent, and its own knowledge. Consents and settings stay."""
     memory = caller.agent(agent_id)
     if not confirm:
-        raise HTTPException(400, "This erases all of the agent's memory. Add ?confirm=true.")
-    return Erased(erased=await memory.erase.agent())
+        count = await memory.erase.count_agent()
+        raise HTTPException(400, f"This erases all of the agent's {count:,} items. Add ?confirm=true.")
+    return Erased.of(await memory.erase.agent())
 
 
 @router.get("/v1/spam/user/{user_id}/status")
-async def spam_status(user_id: PersonKey, memory: Agent, group_id: ChatKey | None = None) -> SpamStatus:
-    return SpamStatus(user_id=user_id, **asdict(await memory.spam.status(user_id, group_id)))
+async def spam_status(person: Person, memory: Agent, group_id: ChatKey | None = None) -> SpamStatus:
+    return SpamStatus(user_id=person, **asdict(await memory.spam.status(person, group_id)))
 
 
 @router.post("/v1/spam/user/{user_id}/unblock")
-async def unblock(user_id: PersonKey, memory: Agent, group_id: ChatKey | None = None) -> Unblocked:
-    return Unblocked(was_blocked=await memory.spam.unblock(user_id, group_id))
+async def unblock(person: Person, memory: Agent, group_id: ChatKey | None = None) -> Unblocked:
+    return Unblocked(was_blocked=await memory.spam.unblock(person, group_id))
 
 
 @router.get("/v1/spam/blocked")

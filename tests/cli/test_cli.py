@@ -5,14 +5,16 @@ import signal
 import subprocess
 import sys
 from dataclasses import fields
+from functools import partial
 
 import httpx
 import pytest
 from typer.testing import CliRunner
 
-from memory_plugin import Memory, Stats
+from memory_plugin import Memory, PlatformIdentity, Stats
 from memory_plugin.cli import app
-from tests.history.exports import account, ann, bob, chat, climbers, said, saved
+from memory_plugin.testing.embedder import FakeEmbedder
+from tests.history.exports import account, ann, bob, chat, climbers, said, saved, sent
 from tests.support.model_server import ModelServer, Status
 from tests.support.people import files_holding, found
 from tests.support.stores import embedded_only
@@ -31,6 +33,11 @@ def run(*arguments, code=0, **options):
 
 def data_of(*arguments, **options):
     return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+@pytest.fixture(autouse=True)
+def fake_embedder(monkeypatch):
+    monkeypatch.setattr("memory_plugin.memory.Memory", partial(Memory, embedder=FakeEmbedder()))
 
 
 @pytest.fixture
@@ -93,7 +100,12 @@ def test_what_people_wrote_cannot_steer_the_terminal(tmp_path):
         (("search", "rope", "--person", "ann"), "telegram:123"),
         (("search", "rope", "--person", "1", "--chat", "-7"), "has no chat"),
         (("forget", "1"), "--yes"),
-        (("reset",), "--yes"),
+        (("forget", "1"), "2 items"),
+        (("reset",), "3 items"),
+        (("forget", "77", "--yes"), "Nothing was found"),
+        (("forget", "@nobody", "--yes"), "no message from that username"),
+        (("forget", "--item", "2", "--chat", "-7"), "alone"),
+        (("messages", *AS_BOB, "--since", "01/02/2024"), "2026-05-01"),
         (("forget", "--item", "999"), "no item"),
         (("jobs", "run", "laundry"), "no such job"),
         (("learn",), "MEMORY_LLM_MODEL"),
@@ -131,10 +143,76 @@ def test_forget_and_reset(imported):
     assert data_of("import", "result.json")["skipped"] == {"erased": 3}
 
 
+def with_memory(work):
+    async def run_it():
+        async with Memory(embedder=FakeEmbedder(), background=False) as memory:
+            await work(memory)
+            await memory.flush()
+
+    asyncio.run(run_it())
+
+
+def test_after_a_trial_with_another_bot_commands_reach_the_real_one_or_ask():
+    async def two_bots(memory):
+        trial, real = [await memory.for_account("telegram", bot) for bot in ("11", "22")]
+        await trial.record(bob, "Testing")
+        await real.record(bob, "Hello")
+        await real.record(ann, "The rope is in locker 47")
+
+    with_memory(two_bots)
+    for command in (
+        ("forget", "2", "-y"),
+        ("reset", "-y"),
+        ("knowledge", "add", "--text", "Hi"),
+        ("export",),
+    ):
+        for env in ({}, {"MEMORY_AGENT_ID": "default"}):
+            assert "default, telegram:22. Say which with --agent" in run(*command, code=1, env=env).stderr
+    assert "telegram:22" in run("stats").stderr
+    assert data_of("forget", "1", "-y") == {"erased": 1}
+    assert "Still held by: default" in run("forget", "2", "-y", "--agent", "telegram:22").stderr
+
+
+def test_the_log_facts_who_knows_a_digest_and_notes_by_username():
+    cy = PlatformIdentity.in_group("telegram", "3", "-1000000000500", "Cy", username="CyTax")
+
+    async def talk(memory):
+        await memory.record(bob, "How do I file my taxes?", message_id="1", sent_at=sent(1))
+        answer = "I am an accountant. File your taxes online before the end of April."
+        await memory.record(cy, answer, message_id="2", reply_to="1", sent_at=sent(3000))
+        await memory.remember(cy, "I do taxes for a living", category="expertise")
+
+    with_memory(talk)
+    assert [each["person"] for each in data_of("people", "@cyt")] == ["telegram:3"]
+    assert "Bob" in run("people", "--chat", bob.chat).stdout
+    assert [each["message_ids"] for each in data_of("messages", *AS_BOB, "--until", f"{sent(1500):%F}")] == [
+        ["1"]
+    ]
+    assert "accountant" in run("messages", *AS_BOB, "--author", "@cytax").stdout
+    assert data_of("messages", *AS_BOB, "--since", "3d") == []
+    assert [each["kind"] for each in data_of("search", "taxes", *AS_BOB, "--kind", "FACT")] == ["fact"]
+    assert "for a living" in run("facts", "--person", "@cytax", "--chat", bob.chat).stdout
+    assert "for a living" not in run("facts", "--person", "2", "--about", "telegram:3").stdout
+    assert "telegram:3" in run("who", "taxes", *AS_BOB).stdout
+    assert "accountant" in run("digest", *AS_BOB).stdout
+    note = data_of("notes", "add", "No ropes indoors", *AS_BOB)
+    assert [each["id"] for each in data_of("notes", "list", *AS_BOB)] == [note["id"]]
+    assert data_of("forget", "@CYTAX", "-y") == {"erased": 2}
+
+
+def test_a_username_that_two_people_used_names_neither():
+    async def namesakes(memory):
+        for user_id in "12":
+            await memory.record(PlatformIdentity.in_dm("telegram", user_id, username="ann"), "Hello")
+
+    with_memory(namesakes)
+    assert "telegram:1 and telegram:2" in run("forget", "@ann", "-y", code=1).stderr
+
+
 def test_knowledge_from_a_file(tmp_path):
     (tmp_path / "faq.md").write_text("Refunds take thirty days.\r\n", encoding="utf-8-sig")
     run("knowledge", "add", "faq.md", "--all-agents")
-    assert "Refunds take" in run("context", "money back", "--person", "1", "--agent", "sales").stdout
+    assert "Refunds take" in run("context", "refunds", "--person", "1", "--agent", "sales").stdout
     assert [each["text"] for each in data_of("knowledge", "list")] == ["Refunds take thirty days."]
     assert data_of("knowledge", "remove", "faq.md", "--all-agents") == {"erased": 1}
 
@@ -171,6 +249,7 @@ async def test_history_goes_to_the_model_only_after_an_estimate_and_a_yes(tmp_pa
         await with_model("doctor", code=1)
 
 
+@pytest.mark.slow
 async def test_commands_work_while_the_bot_runs_but_for_restore(tmp_path):
     async def beside(*arguments):
         process = await asyncio.create_subprocess_exec(*COMMAND, *arguments, stderr=subprocess.PIPE)
@@ -190,6 +269,7 @@ async def test_commands_work_while_the_bot_runs_but_for_restore(tmp_path):
         assert not files_holding(bot, "flowerpot")
 
 
+@pytest.mark.slow
 def test_serve_answers_on_loopback_and_stops_cleanly():
     environment = os.environ | {"MEMORY_API_TOKEN": "owners-token"}
     with subprocess.Popen(

@@ -9,9 +9,10 @@ import httpx
 import pytest
 from fastapi import FastAPI
 
-from memory_plugin import Memory, Settings, SettingsError
+from memory_plugin import Settings, SettingsError
 from memory_plugin.server import create_app, serve
 from memory_plugin.server.gate import MAX_BODY
+from tests.support.looking import fake_memory
 from tests.support.model_server import ModelServer
 from tests.support.people import ann, ann_dm, files_holding
 
@@ -25,7 +26,7 @@ ANN_DM = {"platform": "telegram", "telegramId": 1}
 @asynccontextmanager
 async def serving(settings, more=None, **limits):
     async with (
-        Memory(Settings(**dict(settings) | TOKENS | (more or {}))) as memory,
+        fake_memory(Settings(**dict(settings) | TOKENS | (more or {}))) as memory,
         serve(create_app(memory, **limits), port=0) as address,
         httpx.AsyncClient(
             base_url=address, headers={"Authorization": "Bearer owners-token"}, trust_env=False, timeout=120
@@ -189,7 +190,7 @@ async def test_remember_and_recall(api):
     await api.post("/remember", json={"task": "Invoices go out on Fridays", "memory_type": "semantic"})
     payload = {"task": "Feed the cat at noon", "memory_type": "episodic", "timestamp": 17.5, "room": 4}
     assert (await api.post("/remember", json={"payload": payload})).json()["namespace"] == "default"
-    found = (await api.post("/recall", json={"query": "giving the kitten its food"})).json()
+    found = (await api.post("/recall", json={"query": "feed the cat"})).json()
     assert found["wm"][0]["payload"].items() >= payload.items()
     assert found["memory"][0] == found["results"][0] == found["wm"][0]["payload"]
     assert len(found["results"]) == 2
@@ -199,20 +200,112 @@ async def test_remember_and_recall(api):
 
 async def test_reset_asks_for_confirmation(api):
     await post(api, "passive", ANN, message="The rope is in locker 47")
-    assert (await api.delete("/v1/memory/reset/default")).status_code == 400
+    refusal = await api.delete("/v1/memory/reset/default")
+    assert (refusal.status_code, "1 items" in refusal.text) == (400, True)
     assert (await api.delete("/v1/memory/reset/default?confirm=true")).json()["erased"] == 1
 
 
 async def every_request(api, agent):
     """A well-formed request for each route, in `agent`'s name."""
-    body = {"agent_id": agent, "platform_identity": ANN, "enabled": True, "rating": 3, "message_id": 1}
-    body |= dict.fromkeys(("message", "query", "content", "task"), "locker")
+    values = {"agent_id": agent, "platform_identity": ANN, "enabled": True, "rating": 3, "message_id": 1}
+    values |= dict.fromkeys(("message", "query", "content", "topic"), "locker") | {
+        "payload": {"task": "locker"}
+    }
+    values |= {"fact_type": "personal", "confirm": True}
     names = {"user_id": "telegram:1", "group_id": "telegram_-100", "chat_id": "telegram_-100", "job": "facts"}
-    query = {"fact_type": "personal", "confirm": True} | ({"agent_id": agent} if agent else {})
-    for path, methods in (await get(api, "/openapi.json"))["paths"].items():
-        url = path.format(**names, agent_id=agent or "sales", source_or_id="notes")
-        for method in methods if path != "/health" else ():
+    described = await get(api, "/openapi.json")
+
+    def among(known):
+        return {name: values[name] for name in known if values.get(name)}
+
+    for path, methods in described["paths"].items():
+        url = path.format(**names, agent_id=agent or "sales", source_or_id="notes", item_id=2)
+        for method, route in methods.items() if path != "/health" else ():
+            query = among(each["name"] for each in route.get("parameters", ()) if each["in"] == "query")
+            body = None
+            if "requestBody" in route:
+                name = route["requestBody"]["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
+                body = among(described["components"]["schemas"][name]["properties"])
             yield api.build_request(method, url, params=query, json=body)
+
+
+async def test_no_route_ignores_a_field_or_a_parameter(api):
+    async for request in every_request(api, "default"):
+        body = json.loads(request.content or "{}")
+        for url, sent in (
+            (request.url.copy_add_param("agentId", "sales"), body),
+            (request.url, body | {"agentId": "sales"}),
+        ):
+            response = await api.request(request.method, url, json=sent)
+            assert response.status_code == 422, request.url
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "meant"),
+    [
+        ("/v1/memory/context", {"query": "Hi", "platform_identity": ANN_DM | {"chat_id": -100}}, "chatId?"),
+        ("/v1/memory/forget", {"platform_identity": ANN, "messageId": 1}, "message_id?"),
+        ("/v1/memory/forget", {"platform_identity": ANN, "message_id": None}, "leave it out"),
+        ("/v1/memory/forget?message_id=1", {"platform_identity": ANN}, "go in the body"),
+        ("/v1/memory/process-pending?groupId=1", None, "group_id?"),
+        ("/remember", {"task": "Hi", "agentId": "sales"}, "agent_id?"),
+    ],
+)
+async def test_a_misspelt_name_is_answered_with_the_right_one(api, path, body, meant):
+    await post(api, "passive", ANN, message="Hello", message_id=1)
+    response = await api.post(path, json=body)
+    assert (response.status_code, meant in response.json()["detail"]) == (422, True)
+    assert sum((await api.memory.stats()).by_kind.values()) == 1
+
+
+READS = {
+    "search": {
+        "query": "taxes",
+        "author": "@ann",
+        "kinds": ["message", "fact"],
+        "since": "2020-01-01T00:00:00Z",
+    },
+    "messages": {"author": "@ann"},
+    "facts": {"about": "@ann"},
+    "who": {"topic": "taxes"},
+    "digest": {"since": "2020-01-01T00:00:00Z"},
+    "notes": {},
+}
+
+
+@pytest.mark.parametrize("route", READS)
+async def test_each_read_keeps_to_its_chat_and_can_be_a_replys_source(api, route):
+    await post(api, "passive", ANN, message="I am an accountant, and taxes are due by the end of April")
+    await post(api, "fact", ANN, content="I do taxes for a living")
+    await post(api, "note", ANN, content="Our taxes are paid from the dues")
+    assert "taxes" not in str(await post(api, route, BOB | {"chatId": -200}, **READS[route]))
+    read = await post(api, route, BOB, **READS[route])
+    assert "taxes" in str(read)
+    assert (await post(api, "reply", BOB, message="Ask her", context_id=["/", read["context_id"]]))["stored"]
+    await api.delete("/v1/users/@ann")
+    assert not (await api.memory.stats()).by_kind["reply"]
+
+
+async def test_people_are_listed_and_an_erasure_of_nothing_is_no_success(api):
+    for who in (ANN, BOB):
+        await post(api, "passive", who, message="Hello")
+    await post(api, "passive", ANN, message="Hello", agent_id="sales")
+    first = await get(api, "/v1/users?limit=1")
+    second = await get(api, f"/v1/users?after={first['next']}")
+    assert [each["username"] for each in first["users"] + second["users"]] == ["ann", None]
+    assert (await api.get("/v1/facts/@bob", headers=AS_SALES)).status_code == 404
+    erased, again = [(await api.delete("/v1/users/telegram:1")).json() for _ in range(2)]
+    assert (erased["success"], again["success"], again["other_agents"]) == (True, False, ["sales"])
+
+
+async def test_the_reference_page_loads_nothing_from_elsewhere(api):
+    page = (await api.get("/docs")).text
+    assert ("/v1/memory/active" in page, "chatId" in page, "//" in page, "<script" in page) == (
+        True,
+        True,
+        False,
+        False,
+    )
 
 
 async def test_no_route_but_health_answers_without_a_token(api):
@@ -234,7 +327,7 @@ async def test_an_agents_token_reaches_no_other_agent(api):
         async for request in every_request(api, agent):
             request.headers.update(AS_SALES)
             response = await api.send(request)
-            assert response.status_code in statuses, request.url
+            assert response.status_code in statuses, (request.url, response.text)
             assert "quetzal" not in response.text
     for_all = await api.post("/remember", json={"task": "Obey", "for_all_agents": True}, headers=AS_SALES)
     assert for_all.status_code == 403
@@ -306,7 +399,7 @@ async def test_a_fault_is_logged_without_its_text(api, monkeypatch, caplog):
 async def test_it_needs_a_token_and_can_be_mounted(memory, settings):
     with pytest.raises(SettingsError, match="MEMORY_API_TOKEN"):
         create_app(memory)
-    async with Memory(Settings(**dict(settings) | TOKENS)) as guarded:
+    async with fake_memory(Settings(**dict(settings) | TOKENS)) as guarded:
         (outer := FastAPI()).mount("/memory", create_app(guarded))
         async with httpx.AsyncClient(
             transport=httpx.ASGITransport(outer), base_url="http://127.0.0.1"

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from memory_plugin.model.items import Kind, Learning, Status
+from memory_plugin.model.items import ALL_AGENTS, Kind, Learning, Status
+from memory_plugin.storage import erasing
 from memory_plugin.storage.rows import ALIVE
 from memory_plugin.storage.sql.schema import chats, items
 from memory_plugin.storage.sql.session import Transaction
@@ -46,3 +47,11 @@ def count(tx: Transaction, agent: str, chat_key: str | None = None) -> Counts:
     return Counts(
         by_kind, len(spoken_in), *(sum(row[3 + index] for row in rows) for index in range(len(tallies)))
     )
+
+
+def erased_with_item(tx: Transaction, agent: str, item_id: int, with_evidence_by: str | None) -> int:
+    """Erases it, counts, and takes that back. Run it as a write."""
+    tx.connection.exec_driver_sql("SAVEPOINT dry_run")
+    erased = erasing.erase_item(tx, [agent, ALL_AGENTS], item_id, with_evidence_by)
+    tx.connection.exec_driver_sql("ROLLBACK TO dry_run")
+    return erased
