@@ -67,7 +67,11 @@ def check(note: ComparedNote, batch: Batch) -> Verdict | None:
     replaces = [old for old in known if history.may_replace(source.author, old)]
     repeats = next((old for old in numbered(batch.known, note.repeats) if old not in replaces), None)
     return Verdict(
-        draft, replaces, repeats, note.type == "retraction", None if is_supported or is_guess else said
+        draft,
+        replaces,
+        repeats,
+        note.type == "retraction" and bool(replaces),
+        None if is_supported or is_guess else said,
     )
 
 
