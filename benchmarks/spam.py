@@ -1,9 +1,10 @@
 """Who gets blocked: real chats replayed by their own clocks, and spam lines repeated with small changes.
 
-python -m benchmarks.spam DATA_FOLDER [--cases] [--words-only]
+python -m benchmarks.spam DATA_FOLDER [--cases]
 
 The folder holds `gitter`, `ubuntu-irc` and `tg-spam`. `--cases` prints each blocked person's last messages,
-to be read. `--words-only` skips the embedder, and so the check by meaning.
+to be read. All of it is checked by characters. The check by meaning needs the embedder, so it gets a sample:
+the people who repeat themselves most, and the floods that the characters missed.
 """
 
 import argparse
@@ -11,17 +12,19 @@ import asyncio
 import random
 import string
 import tempfile
-from collections import defaultdict, deque
+import time
+from collections import Counter, defaultdict, deque
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+from itertools import batched
 from pathlib import Path
 
 from benchmarks.data import identity, load_messages, read_rows
 from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
-from memory_plugin.intake import indexing
 
 CHATS = "gitter", "ubuntu-irc"
-FLUSH_EVERY = 100
+SAMPLED_PEOPLE, SAMPLED_FLOODS = 150, 60
 REPEATS = 5
 PAUSES = 5, 60, 300  # seconds between a flooder's messages
 
@@ -50,60 +53,106 @@ CHANGES = {
 }
 
 
-async def replay(memory, folder, options):
-    """The number of messages, of those counted as spam, and each block's last messages."""
-    messages = load_messages(folder)
+@asynccontextmanager
+async def fresh_memory(clock=time.time):
+    with tempfile.TemporaryDirectory() as folder:
+        async with Memory(Settings(data_dir=Path(folder)), background=False, clock=clock) as memory:
+            yield memory
+
+
+def most_repetitive(messages):
+    """The messages around the repeats of the people who most often send the same text again within an hour."""
+    latest, counts, near = defaultdict(lambda: deque(maxlen=6)), Counter(), set()
+    for message in messages:
+        theirs = latest[message.chat, message.author]
+        recent = [old for old in theirs if message.time - old.time < timedelta(hours=1)]
+        if len(message.text) > 30 and any(old.text == message.text for old in recent):
+            counts[message.chat, message.author] += 1
+            near |= {(each.chat, each.id) for each in (*recent, message)}
+        theirs.append(message)
+    people = dict(counts.most_common(SAMPLED_PEOPLE))
+    return [each for each in messages if (each.chat, each.author) in people and (each.chat, each.id) in near]
+
+
+async def replay(messages, *, by_meaning):
+    """The number of messages that were counted as spam, and each block's last messages."""
     latest, blocks, blocked = defaultdict(lambda: deque(maxlen=6)), [], set()
-    for number, message in enumerate(messages, 1):
-        who = identity(message.chat, message.author)
-        receipt = await memory.record(who, message.text, message_id=message.id, sent_at=message.time)
-        latest[who].append(message)
-        if not receipt.is_blocked:
-            blocked.discard(who)
-        elif who not in blocked:
-            blocked.add(who)
-            blocks.append(list(latest[who]))
-        if not options.words_only and (number % FLUSH_EVERY == 0 or number == len(messages)):
-            await indexing.catch_up(memory.store)
-    statuses = [await memory.spam.status(who.person, who.chat) for who in latest]
-    return len(messages), sum(status.total_spam_count for status in statuses), blocks
+    now = 0.0
+    async with fresh_memory(lambda: now) as memory:
+        for batch in batched(messages, 1 if by_meaning else 500, strict=False):
+            now = batch[-1].time.timestamp()
+            people = [identity(each.chat, each.author) for each in batch]
+            receipts = await asyncio.gather(
+                *(
+                    memory.record(who, each.text, sent_at=each.time)
+                    for who, each in zip(people, batch, strict=True)
+                )
+            )
+            if by_meaning:
+                await memory.flush()
+                receipts = [await memory.spam.status(who.person, who.chat) for who in people]
+            for who, message, receipt in zip(people, batch, receipts, strict=True):
+                latest[who].append(message)
+                if not receipt.is_blocked:
+                    blocked.discard(who)
+                elif who not in blocked:
+                    blocked.add(who)
+                    blocks.append(list(latest[who]))
+        statuses = [await memory.spam.status(who.person, who.chat) for who in latest]
+    return sum(status.total_spam_count for status in statuses), blocks
 
 
-async def flood(memory, lines, change, pause):
-    """How many of the lines get their sender blocked by the fifth message, with no wait for the embedder."""
-    rng, start = random.Random(0), datetime.now(UTC)
-    people = [identity(f"{change} {pause}", str(number)) for number in range(len(lines))]
-    for turn in range(REPEATS):
-        sent_at = start + timedelta(seconds=turn * pause)
-        texts = [CHANGES[change](line, turn, rng) for line in lines]
-        receipts = await asyncio.gather(
-            *(memory.record(who, text, sent_at=sent_at) for who, text in zip(people, texts, strict=True))
-        )
-    return sum(receipt.is_blocked for receipt in receipts)
+async def missed(floods, pause, *, by_meaning):
+    """The floods whose sender is not blocked by the last message."""
+    start = datetime.now(UTC)
+    people = [identity("floods", str(number)) for number in range(len(floods))]
+    async with fresh_memory() as memory:
+        for turn in range(REPEATS):
+            sent_at = start + timedelta(seconds=turn * pause)
+            await asyncio.gather(
+                *(
+                    memory.record(who, texts[turn], sent_at=sent_at)
+                    for who, texts in zip(people, floods, strict=True)
+                )
+            )
+            if by_meaning:
+                await memory.flush()
+        blocked = {block.person for block in await memory.spam.blocked()}
+    return [texts for who, texts in zip(people, floods, strict=True) if who.person not in blocked]
 
 
 async def main(options):
-    chats, floods = [], []
+    logs = {name: load_messages(options.data / name) for name in CHATS}
+    runs = [(name, messages, False) for name, messages in logs.items()]
+    runs += [
+        (f"{name}, sample, by meaning too", most_repetitive(messages), True)
+        for name, messages in logs.items()
+    ]
+    rows = []
+    for name, messages, by_meaning in runs:
+        spam, blocks = await replay(messages, by_meaning=by_meaning)
+        rows.append((name, f"{len(messages):,}", spam, len(blocks)))
+        for case in blocks if options.cases else ():
+            print(f"\n{name}, {case[0].author}")
+            print(*(f"  {each.time:%F %T} {each.text[:140]!r}" for each in case), sep="\n")
+    print_table(("Chat log", "Messages", "Counted as spam", "Blocks"), rows)
+
+    rng, rows = random.Random(0), []
     lines = [row["text"] for row in read_rows(options.data / "tg-spam" / "lines.jsonl.gz") if row["spam"]]
-    with tempfile.TemporaryDirectory() as folder:
-        async with Memory(Settings(data_dir=Path(folder)), background=False) as memory:
-            for name in CHATS:
-                total, spam, blocks = await replay(memory, options.data / name, options)
-                chats.append((name, f"{total:,}", spam, len(blocks)))
-                for case in blocks if options.cases else ():
-                    print(f"\n{name}, {case[0].author}")
-                    print(*(f"  {each.time:%F %T} {each.text[:140]!r}" for each in case), sep="\n")
-            for change in CHANGES:
-                counts = [await flood(memory, lines, change, pause) for pause in PAUSES]
-                floods.append((change, *(f"{count} of {len(lines)}" for count in counts)))
-    print_table(("Chat log", "Messages", "Counted as spam", "Blocks"), chats)
+    floods = [
+        [change(line, turn, rng) for turn in range(REPEATS)] for change in CHANGES.values() for line in lines
+    ]
+    for pause in PAUSES:
+        left = await missed(floods, pause, by_meaning=False)
+        sample = rng.sample(left, min(len(left), SAMPLED_FLOODS))
+        caught = len(sample) - len(await missed(sample, pause, by_meaning=True))
+        rows.append((pause, f"{1 - len(left) / len(floods):.1%}", f"{caught} of {len(sample)}"))
     print()
-    print_table(("Change to each repeat", *(f"Blocked, {pause} s apart" for pause in PAUSES)), floods)
+    print_table(("Seconds apart", "Blocked by characters", "Of the rest, by meaning"), rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cases", action="store_true")
-    parser.add_argument("--words-only", action="store_true")
     asyncio.run(main(parser.parse_args()))

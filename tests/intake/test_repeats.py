@@ -85,6 +85,9 @@ def test_a_look_alike_that_says_something_new_is_distinct(old, new):
         "/weather in the north of Portugal",
         "Has the release been published anywhere yet?",
         "کسی می‌داند جلسه ساعت چند شروع می‌شود؟",
+        "give me another joke about penguins",
+        "the printer is stuck again, any ideas",
+        "how do I reset the password of my account",
         "有人知道会议几点开始吗？",
         "¿Alguien sabe a qué hora empieza la charla",
     ],
@@ -97,7 +100,6 @@ def test_short_answers_commands_and_questions_may_be_repeated(text):
     "plea",
     [
         "my sound stopped working after the upgrade",
-        "how do I reset the password of my account",
         "Mein Drucker druckt seit dem Update nicht mehr",
         "güncellemeden sonra yazıcım çalışmıyor",
     ],

@@ -5,18 +5,29 @@ Times are the messages' own, so a backlog that arrives at once is judged as it w
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
-from memory_plugin.intake.spam import repeats
+from memory_plugin.intake.spam import adverts, repeats
 from memory_plugin.intake.spam.repeats import Said
 from memory_plugin.intake.spam.score import SpamScore
 from memory_plugin.model.identity import Place, dm_key
 from memory_plugin.model.items import Chat, Item, Kind
 from memory_plugin.providers import vectors
-from memory_plugin.storage import chats, deriving, marks, removal, spam
+from memory_plugin.storage import chats, deriving, embedding_queue, marks, removal, spam
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
 EXEMPT_UNTIL = "exempt_until"  # a mark on a member who was found to be a moderator
+
+
+class _Suspect(NamedTuple):
+    """A message whose meaning is close to that of an earlier one."""
+
+    item: Item
+    said: Said
+    vector: vectors.Vector
+    earlier: dict[int, Said]
+    cosines: dict[int, float]
 
 
 def check_characters(
@@ -36,8 +47,9 @@ def check_characters(
 
 async def check_meaning(store: Store, embedded: Sequence[Item]) -> None:
     judged = sorted(filter(_is_judged_by_meaning, embedded), key=lambda item: item.id)
-    if judged and (found := await store.db.read(_find_paraphrases, judged)):
-        await store.db.write(_count_paraphrases, found)
+    if judged and (suspects := await store.db.read(_find_suspects, judged)):
+        direction = await adverts.direction(store.embeddings)
+        await store.db.write(_judge_suspects, suspects, direction)
 
 
 def _is_judged_by_meaning(item: Item) -> bool:
@@ -47,34 +59,35 @@ def _is_judged_by_meaning(item: Item) -> bool:
     return item.kind is Kind.MESSAGE and in_group and len(item.text) >= repeats.SENTENCE and not is_exempt
 
 
-def _find_paraphrases(tx: Transaction, judged: Sequence[Item]) -> list[tuple[Item, dict[int, Said]]]:
-    found = []
-    for item in judged:
+def _find_suspects(tx: Transaction, judged: Sequence[Item]) -> list[_Suspect]:
+    found, judged_before = [], embedding_queue.replaced_up_to(tx)  # a new embedder sees those again
+    for item in (item for item in judged if item.id > judged_before):
         person, said = str(item.author), Said(item.text, item.at.timestamp())
         packed = spam.latest_vectors(tx, item.chat_id, person, item.id, said.at)
         if not (own := packed.pop(item.id, None)) or not packed:
             continue
-        similar = vectors.Packed.of(list(packed.values()), len(own)).cosines(vectors.unpack([own])[0])
-        cosines = dict(zip(packed, similar.tolist(), strict=True))
+        matrix = vectors.unpack([own, *packed.values()])
+        cosines = dict(zip(packed, (matrix[1:] @ matrix[0]).tolist(), strict=True))
         if max(cosines.values()) < repeats.SAME_MEANING_ON_AVERAGE:
             continue
         earlier = _earlier(tx, item.chat_id, person, item.id, said.at)
-        if any(repeats.is_repeat(said, old) for old in earlier.values()):
-            continue  # the first stage has judged it
-        alike = repeats.find_paraphrased(said, earlier, cosines)
-        if alike and not _answers_bot(tx, item.chat_id, item.id, said, max(earlier)):
-            found.append((item, alike))
+        is_counted = any(repeats.is_repeat(said, old) for old in earlier.values())
+        if earlier and not (is_counted or _answers_bot(tx, item.chat_id, item.id, said, max(earlier))):
+            found.append(_Suspect(item, said, matrix[0], earlier, cosines))
     return found
 
 
-def _count_paraphrases(tx: Transaction, found: Sequence[tuple[Item, dict[int, Said]]]) -> None:
-    for item, alike in found:
-        person, said = str(item.author), Said(item.text, item.at.timestamp())
-        if not deriving.inheritance_of(tx, [item.id]):
-            continue  # erased meanwhile
+def _judge_suspects(tx: Transaction, suspects: Sequence[_Suspect], advert_direction: vectors.Vector) -> None:
+    for item, said, vector, earlier, cosines in suspects:
+        if not said.wording.is_advert and vector @ advert_direction >= adverts.THRESHOLD:
+            # Only its meaning shows it to be an advert, which no pause between repeats excuses.
+            earlier = {old_id: Said(old.text, said.at) for old_id, old in earlier.items()}
+        alike = {old_id: old for old_id, old in earlier.items() if repeats.is_repeat(said, old)}
+        alike |= repeats.find_paraphrased(said, earlier, cosines)
+        if not alike or len(deriving.inheritance_of(tx, [item.id, *alike])) <= len(alike):
+            continue  # nothing, or erased meanwhile
+        person = str(item.author)
         score = SpamScore.of(chats.ensure_member(tx, item.chat_id, person))
-        if score.scored_at - said.at > spam.WINDOW_SECONDS:
-            continue  # an old message, embedded again by a new model
         if score.is_blocked(said.at):
             spam.hide(tx, [item.id, *alike])
         else:

@@ -14,6 +14,12 @@ _MIXED_SCRIPTS = re.compile("[a-z][α-ωа-яё]|[α-ωа-яё][a-z]")
 _DENSE_SCRIPT = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
 _LOOK_ALIKES = str.maketrans("аеёорсухкмтвнαορτ", "aeeopcyxkmtbhaopt")
 _QUESTION_END = re.compile(r"^¿|[?؟][\W\d]{0,8}$")
+# These matter only to a question with no question mark that is repeated without a pause or an answer.
+_ASKING = re.compile(
+    r"^(?:how|what|where|when|why|which|who|is|are|does|do|did|can|could|any(?:one|body)|tell|give|show"
+    r"|cómo|qué|dónde|cuándo|cuál|quién|alguien|dime|dame|как|что|где|когда|почему|кто|подскажите|расскажи|дай)\b"
+    r"|\b(?:help me|need help|any ideas?|cannot|can'?t|ayuda|no puedo|помогите|не могу)\b"
+)
 # Before a message has a vector, only these tell "Free crypto, click here 2" from "Ordinary note 2".
 _SALES_WORD = re.compile(
     r"\b(?:(?:buy|cheap(?:est)?|free|earn(?:ings?)?|profits?|income|offers?|discounts?|bonus|promo|prizes?|win"
@@ -70,7 +76,9 @@ class Wording:
 
     @property
     def is_question(self) -> bool:
-        return bool(_QUESTION_END.search(self._lowered))
+        if _QUESTION_END.search(self._lowered):
+            return True
+        return bool(_ASKING.search(_ADDRESSEE.sub("", self._prose))) and not self.is_advert
 
 
 def _words_of(text: str) -> list[str]:
