@@ -44,14 +44,19 @@ def parse_command(text: str, names: CommandNames, bot_username: str | None) -> A
     if command["bot"] and command["bot"].lower() != (bot_username or "").lower():
         return None
     name, rest = command["name"].lower(), text[command.end() :].strip()
-    if _is(name, names.memory):
+    if name == names.memory:
         verb, argument = split_word(rest)
         return Action(verb.lower() or "panel", argument)
-    if _is(name, names.unblock):
+    if name == names.unblock:
         return Action("unblock", rest)
-    if _is(name, names.privacy):
-        return Action("privacy")
+    if name == names.privacy:
+        return Action("privacy", rest)
     return DeepLink(rest) if name == "start" and rest.startswith(PREFIX) else None
+
+
+def names_the_bot(text: str) -> bool:
+    command = _COMMAND.match(text)
+    return bool(command and command["bot"])
 
 
 def parse_payload(payload: str) -> Action | None:
@@ -70,7 +75,3 @@ def parse_number(text: str) -> int | None:
     """A whole number as people type it, "12" or "#12", small enough for any database."""
     digits = text.removeprefix("#")
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) <= 15 else None
-
-
-def _is(typed: str, name: str | None) -> bool:
-    return name is not None and typed == name.removeprefix("/").lower()

@@ -10,6 +10,7 @@ LOCALES = Path(__file__).with_name("locales")
 
 _catalogues: dict[str, gettext.NullTranslations] = {"en": gettext.NullTranslations()}
 _TRANSLATED = {path.parent.parent.name: path for path in LOCALES.glob("*/LC_MESSAGES/messages.po")}
+LANGUAGES = ("en", *sorted(_TRANSLATED))
 
 
 def later(message: str) -> str:
@@ -29,9 +30,12 @@ async def load_catalogue(tag: str | None) -> gettext.NullTranslations:
     return _catalogues.get(_language(tag)) or await asyncio.to_thread(catalogue, tag)
 
 
+def base_language(tag: str | None) -> str:
+    return re.split("[-_]", tag or "")[0].lower()
+
+
 def _language(tag: str | None) -> str:
-    language = re.split("[-_]", tag or "")[0].lower()
-    return language if language in _TRANSLATED else "en"
+    return base_language(tag) if base_language(tag) in _TRANSLATED else "en"
 
 
 def _read(path: Path) -> gettext.GNUTranslations:

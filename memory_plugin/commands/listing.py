@@ -1,15 +1,18 @@
 """Items as people read them: what each says, where it came from, and pages of them."""
 
 from collections.abc import Iterable
+from itertools import batched
 
 from memory_plugin.commands.actions import parse_number
 from memory_plugin.commands.language import later
-from memory_plugin.commands.platform import Button, Reply
-from memory_plugin.commands.request import Request
+from memory_plugin.commands.platform import Button
+from memory_plugin.commands.request import Refused, Request
+from memory_plugin.model.browsing import Listing, Speaker
 from memory_plugin.model.identity import Place
 from memory_plugin.model.items import Item, Kind, Status
-from memory_plugin.recall.lines import excerpt, safe_name, safe_text
-from memory_plugin.storage.personal import Listing
+from memory_plugin.model.text import safe_name, safe_text
+
+type Buttons = tuple[tuple[Button, ...], ...]
 
 PAGE = 6
 
@@ -27,13 +30,21 @@ _ORIGINS = {
 }
 
 
-def one_line(text: str, length: int = _LINE, query: str = "") -> str:
+def one_line(request: Request, text: str, length: int = _LINE, query: str = "") -> str:
     """So that remembered text cannot pose as another entry."""
-    return safe_text(excerpt(text, length, query))
+    return safe_text(request.memory.browse.excerpt(text, length, query))
 
 
 def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
+
+
+def name_of(speaker: Speaker) -> str:
+    return safe_name(speaker.name or speaker.username or "") or user_id_of(speaker.person)
+
+
+def user_id_of(person: str) -> str:
+    return person.partition(":")[2]
 
 
 def is_theirs(request: Request, item: Item) -> bool:
@@ -43,15 +54,17 @@ def is_theirs(request: Request, item: Item) -> bool:
 
 
 def entry(request: Request, listing: Listing, item: Item, *, length: int = _LINE, query: str = "") -> str:
-    notes = [_origin(request, item), _home(request, listing, item), str(item.at.date())]
+    notes = [_origin(request, item), _home(request, listing, item), request.day(item.at)]
     if item.status is Status.UNCONFIRMED:
         notes.append(request.say("not used until you confirm it"))
+    if item.status is Status.SPAM:
+        notes.append(request.say("hidden as a repeat"))
     if item.superseded_at:
         notes.append(request.say("outdated"))
     label = f"#{item.id}" if is_theirs(request, item) else "•"
-    lines = [f"{label} {one_line(item.text, length, query)}", " · ".join(filter(None, notes))]
+    lines = [f"{label} {one_line(request, item.text, length, query)}", " · ".join(filter(None, notes))]
     if (quote := item.details.get("quote")) and quote != item.text:
-        lines.append(f"“{one_line(quote, _QUOTE)}”")
+        lines.append(f"“{one_line(request, quote, _QUOTE)}”")
     return "\n    ".join(lines)
 
 
@@ -59,36 +72,35 @@ def entries(request: Request, listing: Listing, query: str = "") -> str:
     return paragraphs(*(entry(request, listing, item, query=query) for item in listing.items))
 
 
-def item_buttons(request: Request, items: Iterable[Item]) -> tuple[tuple[Button, ...], ...]:
-    buttons = [request.button(f"#{item.id}", "item", item.id) for item in items if is_theirs(request, item)]
-    starts = range(0, len(buttons), _BUTTONS_IN_A_ROW)
-    return tuple(tuple(buttons[start : start + _BUTTONS_IN_A_ROW]) for start in starts)
+def item_buttons(request: Request, items: Iterable[Item], verb: str = "item") -> Buttons:
+    buttons = (request.button(f"#{item.id}", verb, item.id) for item in items if is_theirs(request, item))
+    return tuple(batched(buttons, _BUTTONS_IN_A_ROW, strict=False))
 
 
-def items_needed(request: Request) -> int:
-    """Enough for the page asked for, and to know whether another follows."""
-    return _page_asked(request) * PAGE + 1
+def page_asked(request: Request, typed: str) -> int:
+    if (number := parse_number(typed or "1")) is None:
+        raise Refused(request.say("That command takes only a page number. See {memory}."))
+    return max(1, min(number, _MAX_PAGES))
 
 
-def page(request: Request, verb: str, listing: Listing, *, title: str, intro: str, if_empty: str) -> Reply:
-    number = min(_page_asked(request), max(1, -(-len(listing.items) // PAGE)))
-    shown = listing._replace(items=listing.items[(number - 1) * PAGE : number * PAGE])
+def page(
+    request: Request, items: list[Item], number: int, verb: str, *, size: int = PAGE, prefix: str = ""
+) -> tuple[list[Item], Buttons]:
+    """The items of a page, or of the last one, and the buttons that turn it."""
+    number = min(number, max(1, -(-len(items) // size)))
     turns = []
     if number > 1:
-        turns.append(request.button(request.say("‹ Previous"), verb, number - 1))
-    if len(listing.items) > number * PAGE:
-        turns.append(request.button(request.say("Next ›"), verb, number + 1))
-    buttons = (*item_buttons(request, shown.items), *([tuple(turns)] if turns else []))
-    return Reply(paragraphs(intro, entries(request, shown) or if_empty), title, buttons)
-
-
-def _page_asked(request: Request) -> int:
-    return min(parse_number(request.argument) or 1, _MAX_PAGES)
+        turns.append(request.button(request.say("‹ Previous"), verb, f"{prefix}{number - 1}"))
+    if len(items) > number * size:
+        turns.append(request.button(request.say("Next ›"), verb, f"{prefix}{number + 1}"))
+    return items[(number - 1) * size : number * size], (tuple(turns),) if turns else ()
 
 
 def _origin(request: Request, item: Item) -> str:
     if item.kind in _ORIGINS:
         return request.say(_ORIGINS[item.kind])
+    if item.details.get("group_note"):
+        return request.say("the group's note")
     if item.details.get("provenance") == "inferred" or item.kind is Kind.CROSS_GROUP_MEMORY:
         return request.say("my inference")
     if item.author == request.who.person:

@@ -8,13 +8,12 @@ from dataclasses import replace
 from cachetools import TTLCache
 
 from memory_plugin.commands.delivery import Delivery
+from memory_plugin.commands.panel import history_in_words
 from memory_plugin.commands.platform import Reply, Role
 from memory_plugin.commands.request import Request
 from memory_plugin.model.faults import log_and_continue
-from memory_plugin.model.items import Chat, Receipt, Refusal
-from memory_plugin.recall.lines import safe_name
-from memory_plugin.storage import chats, marks, personal
-from memory_plugin.storage.sql.session import Transaction
+from memory_plugin.model.items import Receipt, Refusal
+from memory_plugin.model.text import safe_name
 
 _MAX_CHECKS = 100_000
 _RECHECK_SECONDS = 600
@@ -60,23 +59,15 @@ class Notices:
 
     async def hint_at_history(self, request: Request) -> None:
         if request.names.memory and self._is_new("history", request.who.chat):
-            text = request.say(
-                "Someone joined later, so I do not recall here what was said before that. "
-                "An admin can allow it with {memory} history on."
-            )
-            await self._once(request, "history_hint", lambda _: Reply(text))
+            await self._once(request, "history_hint", _history_hint)
 
     async def _welcome(self, request: Request) -> None:
         if not self._is_new("welcome", request.who.chat):
             return
         if request.memory.settings.consent == "notice":
-            await self._once(request, "notice", lambda chat: _notice(request, chat))
-        if request.who.is_group and not await request.platform.sees_every_message():
-            text = request.say(
-                "Privacy mode hides most of this group's messages from me, so I cannot remember them. "
-                "Make me an admin, or have my owner turn privacy mode off and add me again."
-            )
-            await self._once(request, "privacy_mode", lambda _: Reply(text))
+            await self._once(request, "notice", _notice)
+        if await _in_privacy_mode(request):
+            await self._once(request, "privacy_mode", _privacy_mode_warning)
 
     async def _ask_consent(self, request: Request) -> None:
         """One prompt serves all who are in the chat, so a busy group gets one now and then."""
@@ -86,49 +77,33 @@ class Notices:
         if not self._is_new("asked", who.chat, who.person):
             return
         self._is_new("consent", who.chat)
-        text = request.say(
-            "May I remember what you say in this chat, to answer you better? "
-            "Until you agree, I store nothing of yours here."
-        )
-        agree = request.button(request.say("Remember me"), "on")
-        prompt = Reply(f"{text} {_how_to_leave(request)}".strip(), buttons=((agree,),))
-        if not await self._once(request, "asked", lambda _: prompt, person=who.person):
+        if not await self._once(request, "asked", _consent_prompt, per_person=True):
             self._checked.pop(("consent", who.chat), None)
 
     async def _tell_blocked(self, request: Request) -> None:
-        who, say = request.who, request.say
-        _, member = await request.read(personal.switches, request.memory.agent_id, who)
-        text = say(
-            "{name}, you keep repeating yourself, so I will ignore you here for {minutes} min.",
-            name=safe_name(who.display_name),
-            minutes=math.ceil((member.blocked_until - member.scored_at) / 60),
-        )
-        if who.is_group and request.names.unblock:
-            text += " " + say("An admin can lift this with {unblock}.")
-        if member.blocked_until and self._is_new("told", who.chat, who.person, str(member.blocked_until)):
-            await self._once(request, "told", lambda _: Reply(text), who.person, member.blocked_until)
+        who = request.who
+        until = (await request.memory.browse.state(who)).blocked_until
+        if until and self._is_new("told", who.chat, who.person, str(until)):
+            await self._once(request, "told", _block_notice, per_person=True, value=until)
 
     async def _once(
         self,
         request: Request,
         mark: str,
-        notice: Callable[[Chat], Reply],
-        person: str | None = None,
+        notice: Callable[[Request], Reply],
+        *,
+        per_person: bool = False,
         value: float = True,
     ) -> bool:
         """Whether it was sent now. One that cannot be sent stays due."""
-        agent = request.memory.agent_id
-
-        def put(tx: Transaction, value: float | None) -> Chat | None:
-            chat = chats.ensure(tx, agent, request.who)
-            return chat if marks.put(tx, chat.id, person, mark, value) else None
-
-        if (chat := await request.memory.store.db.write(put, value)) is None:
+        browse = request.memory.browse
+        if not await browse.mark(request.who, mark, value, per_person=per_person):
             return False
         try:
-            await self._delivery.to_chat(request, notice(chat))
+            request = await _for_whole_chat(request)
+            await self._delivery.to_chat(request, notice(request))
         except BaseException:
-            await request.memory.store.db.write(put, None)
+            await browse.mark(request.who, mark, None, per_person=per_person)
             raise
         return True
 
@@ -145,11 +120,64 @@ async def _exempt_if_moderator(request: Request) -> bool:
     return is_moderator
 
 
-def _notice(request: Request, chat: Chat) -> Reply:
-    parts = [request.say("I remember what is said in this chat, to answer better.")]
-    if request.who.is_group and chat.history_open:
-        parts.append(request.say("People who join later can have me recall it too."))
-    return Reply(" ".join([*parts, _how_to_leave(request)]).strip())
+async def _in_privacy_mode(request: Request) -> bool:
+    return request.who.is_group and not await request.platform.sees_every_message()
+
+
+async def _for_whole_chat(request: Request) -> Request:
+    """A group's notice is for everyone there, so the language of whoever set it off does not count."""
+    if request.who.is_group:
+        request = replace(
+            request, incoming=replace(request.incoming, language=request.memory.settings.language)
+        )
+    return replace(await request.reading_as(request.who), spells_bot=await _in_privacy_mode(request))
+
+
+def _notice(request: Request) -> Reply:
+    parts = (
+        request.say("I remember what is said in this chat, to answer better."),
+        history_in_words(request) if request.who.is_group else None,
+        _how_to_leave(request),
+    )
+    return Reply(" ".join(filter(None, parts)))
+
+
+def _consent_prompt(request: Request) -> Reply:
+    text = request.say(
+        "May I remember what you say in this chat, to answer you better? "
+        "Until you agree, I store nothing of yours here."
+    )
+    agree = request.button(request.say("Remember me"), "on")
+    return Reply(f"{text} {_how_to_leave(request)}".strip(), buttons=((agree,),))
+
+
+def _privacy_mode_warning(request: Request) -> Reply:
+    return Reply(
+        request.say(
+            "Privacy mode hides most of this group's messages from me, so I cannot remember them. "
+            "Make me an admin, or have my owner turn privacy mode off and add me again."
+        )
+    )
+
+
+def _history_hint(request: Request) -> Reply:
+    return Reply(
+        request.say(
+            "Someone joined later, so I hold back some of what was said before that. "
+            "An admin can allow it with {memory} history on."
+        )
+    )
+
+
+def _block_notice(request: Request) -> Reply:
+    text = request.say(
+        "{name}, you keep repeating yourself, so I will ignore you here for {minutes} min.",
+        name=safe_name(request.who.display_name),
+        minutes=math.ceil((request.state.blocked_until - request.state.blocked_at) / 60),
+    )
+    if request.who.is_group and request.names.unblock:
+        text += " " + request.say("An admin can lift this with {unblock}.")
+    return Reply(text)
 
 
 def _how_to_leave(request: Request) -> str:

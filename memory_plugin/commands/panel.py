@@ -1,17 +1,18 @@
 """The panel with its help, the privacy statement, and a person's switch for this chat."""
 
+from dataclasses import replace
+
 from memory_plugin.commands.listing import paragraphs
 from memory_plugin.commands.platform import Button, Reply
 from memory_plugin.commands.request import Request
 from memory_plugin.model.items import Refusal
-from memory_plugin.storage import personal
 
 DAY = 24 * 3600
 
 
 async def panel(request: Request) -> Reply:
     say, button = request.say, request.button
-    why = await request.why_not_remembered()
+    why = request.state.refusal
     stop, resume = button(say("Stop remembering me"), "off"), button(say("Remember me"), "on")
     switches: tuple[Button, ...] = (stop, resume)  # in a group, anyone may press these
     if not request.who.is_group:
@@ -27,38 +28,46 @@ async def panel(request: Request) -> Reply:
         "{memory} remember TEXT: tell me a fact\n"
         "{memory} correct NUMBER TEXT: put a fact right\n"
         "{memory} why: what my last answer drew on\n"
-        "{memory} topics: what this chat talks about\n"
+        "{memory} digest [SINCE]: what you missed\n"
+        "{memory} who TOPIC: who may know about it\n"
+        "{memory} topics, {memory} notes: what this chat talks about, and its admins' notes\n"
         "{memory} export: your data as a file\n"
         "{memory} share on/off: let your skills follow you into groups\n"
         "{memory} off, {memory} on: stop or resume being remembered here\n"
-        "{memory} forget: erase an item, a message, this chat or everything"
+        "{memory} forget [WORDS]: erase an item, a message, this chat or everything"
     )
     for_admins = say(
         "For admins: {memory} stats, summary, profile, members, blocked, unblock, process, pause, resume, "
-        "retention DAYS, history on/off, reset"
+        "note TEXT, language CODE, timezone ZONE, retention DAYS, history on/off/default, reset"
     )
+    for_dm = say("For this chat: {memory} language CODE, timezone ZONE, retention DAYS")
     text = paragraphs(
-        state_of_memory(request, why), for_everyone, for_admins if request.who.is_group else None
+        state_of_memory(request, why), for_everyone, for_admins if request.who.is_group else for_dm
     )
     return Reply(text, say("Memory"), buttons)
 
 
+async def unknown(request: Request) -> Reply:
+    reply = await panel(request)
+    return replace(reply, text=paragraphs(request.say("I do not know that command."), reply.text))
+
+
 async def privacy(request: Request) -> Reply:
-    say, settings = request.say, request.memory.settings
-    chat, _ = await request.read(personal.switches, request.memory.agent_id, request.who)
-    if settings.consent == "opt_in":
+    say, chat = request.say, request.chat
+    if request.memory.settings.consent == "opt_in":
         stored = say("Once you agree in a chat, I store your messages there, with your name and my replies.")
     else:
         stored = say("I store the messages of this chat, with their authors' names and my replies.")
     text = paragraphs(
         stored + " " + say("I use them to answer with context. The owner of this bot holds the data."),
         say("Messages are sent to a language model, to learn facts, profiles and summaries from them.")
-        if settings.llm_model
+        if request.memory.learning.has_model
         else None,
         say(
             "What is said in a group is recalled in that group, and your own words also in our private chat. "
             "What you tell me in private stays there, except for professional facts while you have sharing on."
         ),
+        history_in_words(request) if request.who.is_group else None,
         retention_in_words(request, chat and chat.retention),
         say("See your data with {memory} me, stop with {memory} off, and erase it with {memory} forget.")
         if request.names.memory
@@ -72,7 +81,7 @@ async def privacy(request: Request) -> Reply:
 
 async def switch_on(request: Request) -> Reply:
     await request.memory.controls.set_consent(request.who, True)
-    return Reply(state_of_memory(request, await request.why_not_remembered()))
+    return Reply(state_of_memory(request, (await request.memory.browse.state(request.who)).refusal))
 
 
 async def switch_off(request: Request) -> Reply:
@@ -88,6 +97,23 @@ def state_of_memory(request: Request, refusal: Refusal | None) -> str:
     if refusal is not None:
         return request.say("I do not remember what you say here. To start, send {memory} on.")
     return request.say("I remember what you say here.")
+
+
+def history_in_words(request: Request) -> str | None:
+    say, chat = request.say, request.chat
+    if chat is None:
+        return None
+    if chat.history_setting is False:
+        return say("I recall here only what was said after the newest member joined.")
+    if chat.history_setting:
+        return say("People who join later can have me recall what was said before.")
+    if chat.shows_past_to_newcomers:
+        return say(
+            "People who join later can have me recall what was said before, unless the group hides it."
+        )
+    return say(
+        "This group hides its history, so I recall for each person only what was said since they joined."
+    )
 
 
 def retention_in_words(request: Request, seconds: float | None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cachetools import TTLCache
 
 from memory_plugin.commands.actions import Action, parse_number, parse_payload
-from memory_plugin.commands.forgetting import NO_VERB, YES_VERBS
+from memory_plugin.commands.forgetting import NO_VERB
 from memory_plugin.commands.listing import paragraphs
 from memory_plugin.commands.platform import Button, Incoming, Reply
 from memory_plugin.commands.request import Request
@@ -43,7 +43,7 @@ class Questions:
         if not incoming.reply_to or not (choices := self._choices.get(incoming.reply_to)):
             return None
         word = incoming.text[:20].strip(' \n.!"').lower()
-        if word in _YES and (len(choices) == 1 or choices[0].verb in YES_VERBS):
+        if word in _YES and (len(choices) == 1 or choices[-1].verb == NO_VERB):
             return choices[0]
         if word in _NO and choices[-1].verb == NO_VERB:
             return choices[-1]

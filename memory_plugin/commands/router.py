@@ -5,19 +5,28 @@ from dataclasses import replace
 
 from cachetools import TTLCache
 
-from memory_plugin.commands.actions import PREFIX, Action, DeepLink, fingerprint, parse_command, parse_payload
+from memory_plugin import MemoryContext
+from memory_plugin.commands.access import authorise
+from memory_plugin.commands.actions import (
+    PREFIX,
+    Action,
+    DeepLink,
+    fingerprint,
+    names_the_bot,
+    parse_command,
+    parse_payload,
+)
 from memory_plugin.commands.delivery import Delivery
 from memory_plugin.commands.language import catalogue, later, load_catalogue
 from memory_plugin.commands.notices import Notices
 from memory_plugin.commands.platform import CommandNames, Incoming, Platform
 from memory_plugin.commands.request import Refused, Request
-from memory_plugin.commands.verbs import VERBS, Answer, authorise, narrows
+from memory_plugin.commands.verbs import VERBS, Answer, narrows
 from memory_plugin.memory import Memory
 from memory_plugin.model import metrics
 from memory_plugin.model.faults import log_and_continue
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import Receipt
-from memory_plugin.recall import MemoryContext
 
 MAX_PER_MINUTE = 60  # commands and presses of one person
 
@@ -107,30 +116,31 @@ class Commands:
         if isinstance(asked, Action):
             verb = VERBS.get(asked.verb)
             is_known = verb is not None and verb.answer is not Answer.VERDICT
-            request = replace(request, replied_to=incoming.reply_to)
-            await self._answer(request, asked if is_known else Action("help"))
+            spells_bot = incoming.who.is_group and names_the_bot(incoming.text)
+            request = replace(request, replied_to=incoming.reply_to, spells_bot=spells_bot)
+            await self._answer(request, asked if is_known else Action("unknown"))
         elif isinstance(asked, DeepLink):
-            await self._answer(request, self._followed(incoming, asked))
+            action, replied_to = self._followed(incoming, asked)
+            await self._answer(replace(request, replied_to=replied_to), action)
         else:
             await self._answer(request, self._delivery.questions.chosen(incoming))
 
     async def _run_silently(self, incoming: Incoming, action: Action, platform: Platform) -> None:
-        request = await self._request(incoming, platform)
+        request = await (await self._request(incoming, platform)).reading_as(incoming.who)
         request = replace(request, argument=action.argument, replied_to=incoming.reply_to)
         with suppress(Refused):
-            await authorise(request, VERBS[action.verb].access)
-            await VERBS[action.verb].run(request)
+            await VERBS[action.verb].run(await authorise(request, VERBS[action.verb].access))
 
     async def _press(self, incoming: Incoming, payload: str, platform: Platform) -> str | None:
         return await self._answer(
             await self._request(incoming, platform), parse_payload(payload), pressed=True
         )
 
-    def _followed(self, incoming: Incoming, link: DeepLink) -> Action | None:
+    def _followed(self, incoming: Incoming, link: DeepLink) -> tuple[Action | None, str | None]:
         action = parse_payload(link.payload)
         if action and action.verb in VERBS and VERBS[action.verb].answer is Answer.PRIVATE:
             return self._delivery.linked(incoming.who.person, action)
-        return None
+        return None, None
 
     async def _answer(self, request: Request, action: Action | None, *, pressed: bool = False) -> str | None:
         say, person = request.say, request.who.person
@@ -143,18 +153,25 @@ class Commands:
                 raise Refused(say("That button or link no longer works."))
             if action.addressee not in ("", fingerprint(person)):
                 raise Refused(say("That question is for someone else."))
-            verb = VERBS[action.verb]
-            request = replace(request, who=_reading_as(request.who, action), argument=action.argument)
-            await authorise(request, verb.access)
-            if verb.answer is Answer.VERDICT:
-                self._delivery.questions.close(request.incoming)
-            return await self._delivery.answer(request, action, await verb.run(request), pressed=pressed)
+            request = await request.reading_as(_reading_as(request.who, action))
+            return await self._carry_out(request, action, pressed=pressed)
         except Refused as refused:
             text = str(refused)
         except Exception as error:
             metrics.report_fault("A command", error)
             text = say("Something went wrong. Please try again.")
         return await self._delivery.briefly(request, text, pressed=pressed)
+
+    async def _carry_out(self, request: Request, action: Action, *, pressed: bool) -> str | None:
+        verb = VERBS[action.verb]
+        if action.argument and not verb.takes_argument:
+            raise Refused(request.say("That command takes nothing after it, so I did nothing."))
+        request = await authorise(replace(request, argument=action.argument), verb.access, pressed=pressed)
+        if verb.answer is Answer.VERDICT:
+            self._delivery.questions.close(request.incoming)
+        if isinstance(outcome := await verb.run(request), Action):
+            return await self._carry_out(request, outcome, pressed=pressed)
+        return await self._delivery.answer(request, action, outcome, pressed=pressed)
 
     def _count(self, person: str) -> int:
         """How often they have asked within the minute since their first time."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.storage import chats
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.session import Transaction
@@ -23,6 +24,12 @@ def put(tx: Transaction, chat_id: int, person: str | None, name: str, value: flo
     else:
         chats.change_member(tx, chat_id, person, marks=marks | {name: value})
     return True
+
+
+def put_for(
+    tx: Transaction, agent: str, who: PlatformIdentity, name: str, value: float | None, per_person: bool
+) -> bool:
+    return put(tx, chats.ensure(tx, agent, who).id, who.person if per_person else None, name, value)
 
 
 def _all(tx: Transaction, chat_id: int, person: str | None) -> dict[str, Any]:

@@ -1,14 +1,6 @@
 import pytest
 
-from memory_plugin import Memory
-from memory_plugin.testing.embedder import FakeEmbedder
 from tests.commands.world import World
-
-
-@pytest.fixture
-async def memory(settings):
-    async with Memory(settings, embedder=FakeEmbedder()) as memory:
-        yield memory
 
 
 @pytest.fixture

@@ -4,12 +4,13 @@ import pytest
 
 from memory_plugin import Memory
 from memory_plugin.commands import Incoming
+from memory_plugin.testing.embedder import FakeEmbedder
 from tests.commands.world import ADMIN, ANN, ANN_DM, BOB, Way, World
 
 
 @pytest.fixture
 async def asking(settings):
-    async with Memory(settings.model_copy(update={"consent": "opt_in"})) as memory:
+    async with Memory(settings.model_copy(update={"consent": "opt_in"}), embedder=FakeEmbedder()) as memory:
         yield memory
 
 
@@ -73,8 +74,8 @@ async def test_closed_history_is_hinted_at_once_and_lifted_by_an_admin(world):
     memory, now = world.memory, datetime.now(UTC)
 
     async def recall():
-        context = await memory.context(BOB, "What was planted?")
-        await world.commands.after_recall(Incoming(BOB), context, Way(world, BOB))
+        context = await memory.context(ANN, "What was planted?")
+        await world.commands.after_recall(Incoming(ANN), context, Way(world, ANN))
         return context.formatted
 
     await world.say(ADMIN, "/memory history off")
@@ -87,3 +88,18 @@ async def test_closed_history_is_hinted_at_once_and_lifted_by_an_admin(world):
     assert "/memory history on" in hint.text
     await world.say(ADMIN, "/memory history on")
     assert "tulips" in await recall()
+
+
+async def test_in_privacy_mode_commands_are_spelt_so_that_they_reach_the_bot(world):
+    world.privacy_mode = True
+    await world.say(ANN, "hello")
+    assert "/memory@our_bot off" in world.sent[0].text
+    assert "/memory@our_bot me" in (await world.say(ANN, "/memory@our_bot")).text
+
+
+async def test_history_says_which_rule_holds_and_goes_back_to_the_default(world):
+    await world.say(ANN, "hello")
+    rules = {"": "unless the group hides", "off": "newest member", "on": "said before.", "default": "unless"}
+    for choice, rule in rules.items():
+        assert rule in (await world.say(ADMIN, f"/memory history {choice}")).reply.text.split("\n")[0]
+        assert rule in (await world.say(ANN, "/privacy")).text

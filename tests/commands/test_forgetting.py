@@ -1,5 +1,7 @@
+import pytest
+
 from memory_plugin.commands import Role
-from tests.commands.world import ADMIN, ANN, ANN_DM, BOB, GROUP, World
+from tests.commands.world import ADMIN, ANN, ANN_DM, BOB, GROUP, World, dm_of
 
 
 async def chatter(world):
@@ -77,3 +79,57 @@ async def test_without_buttons_a_question_is_answered_by_reply_and_only_once(mem
     await world.say(ANN, "Yes!", reply_to=question.id)
     assert await planted(world) == {"leeks", "poppies"}
     assert (await world.say(ANN, "yes", reply_to=question.id)).stored
+
+
+@pytest.mark.parametrize(
+    ("who", "command", "amount"),
+    [
+        (ANN, "forget here", "1,"),
+        (ANN, "forget all", "1 here"),
+        (ANN_DM, "forget all", "2,"),
+        (ADMIN, "reset", "2,"),
+    ],
+)
+async def test_a_bulk_erasure_says_how_much_and_tells_a_group_nothing_of_other_chats(
+    world, who, command, amount
+):
+    await chatter(world)
+    assert f"Items to erase: {amount}" in (await world.say(who, f"/memory {command}")).text
+
+
+@pytest.mark.parametrize(
+    ("named", "fields"), [("@bob_u", {}), ("Bob", {"reply_to_user_id": "2"}), ("@bob_u", {"reply_to": "2"})]
+)
+async def test_naming_someone_else_erases_nobody(world, named, fields):
+    await chatter(world)
+    answer = await world.say(ADMIN, f"/memory forget {named}", **fields)
+    assert "only have themselves" in answer.text and not answer.buttons
+    assert await planted(world) == {"tulips", "leeks", "poppies"}
+
+
+@pytest.mark.parametrize("has_buttons", [True, False])
+async def test_words_list_a_persons_own_matches_to_choose_from(memory, has_buttons):
+    world = World(memory, has_buttons=has_buttons)
+    await chatter(world)
+    assert "privately" in (await world.say(ANN, "/memory forget planted")).text
+    found = world.last(ANN_DM)
+    assert "tulips" in found.text and "leeks" not in found.text
+    assert await planted(world) == {"tulips", "leeks", "poppies"}
+    if has_buttons:
+        await world.press(ANN_DM, found, next(iter(found.buttons)))
+    else:
+        await world.say(ANN_DM, "1", reply_to=found.id)
+    assert await planted(world) == {"leeks", "poppies"}
+    await world.say(ADMIN, "/memory forget planted")
+    assert "nothing of yours" in world.last(dm_of(ADMIN)).text
+
+
+async def test_a_number_that_was_said_and_its_hidden_copy_can_be_forgotten(world):
+    for _ in range(2):
+        await world.say(ANN, "The code of my front door is 48217")
+    await world.say(ANN, "/memory forget 48217")
+    found = world.last(ANN_DM)
+    assert "hidden as a repeat" in found.text
+    for button in found.buttons.values():
+        await world.forge(ANN_DM, button.payload)
+    assert (await world.memory.stats()).messages == 0

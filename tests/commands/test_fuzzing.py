@@ -10,6 +10,7 @@ from memory_plugin import Memory
 from memory_plugin.commands import CommandNames, Incoming
 from memory_plugin.commands.actions import Action, parse_command, parse_payload
 from memory_plugin.commands.verbs import VERBS
+from memory_plugin.testing.embedder import FakeEmbedder
 from tests.commands.world import ANN, ANN_DM, BOB, BOB_DM, GROUP, Way, World, in_group
 
 ELSEWHERE = in_group("1", "Ann", chat_id="-7")
@@ -39,7 +40,7 @@ def test_the_parsers_take_any_text(text):
 
 def test_a_member_reaches_nothing_of_anyone_else(settings):
     with asyncio.Runner() as runner:
-        memory = Memory(settings, background=False)
+        memory = Memory(settings, embedder=FakeEmbedder(), background=False)
         runner.run(plant_secrets(memory))
 
         @given(st.lists(steps, min_size=10, max_size=10))

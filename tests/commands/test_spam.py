@@ -62,6 +62,7 @@ async def test_only_an_admin_lifts_a_block(world, command, fields):
     for who in (ANN, BOB):
         await world.say(who, command, **fields)
     assert "not blocked" in (await world.say(ADMIN, "/unblock @someone_else", **fields)).text
+    assert "not blocked" in (await world.say(ADMIN, "/unblock Zed", reply_to="1", reply_to_user_id="1")).text
     assert await world.commands.is_blocked(ANN)
     assert "Ann is no longer blocked" in (await world.say(ADMIN, command, **fields)).text
     assert (await world.say(ANN, "sorry about that")).stored
@@ -113,6 +114,7 @@ async def test_replies_albums_edits_and_redeliveries_block_nobody(memory):
         "Напоминание: на этой неделе теплицу поливает {name}",
     ],
 )
+@pytest.mark.meaning
 async def test_look_alike_notes_all_stay(memory, pattern):
     for number, name in enumerate(["Rosa", "Ivan", "Mei", "Omar", "Lena", "Kofi", "Juan", "Asha"]):
         assert (await memory.record(ANN, pattern.format(n=number, name=name))).stored
@@ -126,6 +128,20 @@ async def test_a_reworded_flood_is_caught_once_it_is_embedded(settings):
         await memory.flush()
         assert (await memory.record(ANN, "hello")).is_blocked
         assert not await memory.search(BOB, "free crypto")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_blocked"),
+    [
+        ("Verdiene 500 Euro am Tag von zu Hause, schreib mir privat", True),
+        ("کسب درآمد روزانه در منزل، برای اطلاعات بیشتر پیام دهید", True),
+        ("Mein Drucker druckt seit dem Update nicht mehr", False),
+    ],
+)
+@pytest.mark.meaning
+async def test_a_slow_flood_of_adverts_is_told_from_a_plea_in_any_language(memory, text, is_blocked):
+    await say_in_turn(memory, ANN, [text] * 5, 300)
+    assert (await memory.spam.status(ANN.person)).is_blocked is is_blocked
 
 
 async def test_messages_are_judged_by_their_own_clock(memory):
@@ -173,7 +189,7 @@ async def test_the_block_of_a_dm_hides_only_true_copies(world):
 
 @pytest.mark.parametrize("who", [ANN, ANN_DM])
 @pytest.mark.parametrize(
-    "text", ["Neither agree nor disagree with that", "give me another joke about penguins"]
+    "text", ["Neither agree nor disagree with that", "Noch einen Witz über Pinguine bitte"]
 )
 async def test_answers_to_the_bot_never_count(memory, who, text):
     receipts = await say_in_turn(memory, who, [text] * 8, 0, bot_says="Number {n}.")

@@ -2,6 +2,7 @@ import pytest
 
 from memory_plugin import Memory
 from memory_plugin.commands import Role
+from memory_plugin.testing.embedder import FakeEmbedder
 from tests.commands.world import ADMIN, ANN, ANN_DM, BOB, BOB_DM, GROUP, World, dm_of
 from tests.support.model_server import ModelServer, note
 from tests.support.stores import empty_store
@@ -18,7 +19,7 @@ async def model():
 @pytest.fixture
 async def learning_world(tmp_path, model):
     with empty_store(tmp_path / "data", **model.settings) as settings:
-        async with Memory(settings, background=False) as memory:
+        async with Memory(settings, embedder=FakeEmbedder(), background=False) as memory:
             yield World(memory)
 
 
@@ -101,6 +102,52 @@ async def test_why_lists_what_the_last_answer_drew_on(world):
     assert "Stay away" in answer.text
     assert f"#{fact.id} I am allergic to walnuts" in answer.text
     assert "no answer of mine" in (await world.say(BOB_DM, "/memory why")).text
+
+
+async def test_why_shows_every_message_that_was_seen_page_by_page(world):
+    memory = world.memory
+    for number in range(25):
+        await memory.record(BOB, f"Plot {number} is dug")
+    context = await memory.context(ANN, "hello", recent_limit=25)
+    await memory.record_reply(ANN, "All are dug.", context=context)
+    await world.say(ANN, "/memory why")
+    page = world.last(ANN_DM)
+    first = page.text
+    await world.press(ANN_DM, page, "Next ›")
+    assert (first + page.text).count("is dug") == 25
+
+
+async def test_an_admin_asks_why_of_any_answer_and_sees_only_what_the_group_may(world):
+    memory = world.memory
+    await memory.set_sharing(ANN_DM, True)
+    await memory.remember(ANN_DM, "I audit Solidity", category="expertise", shareable=True)
+    await memory.record(BOB, "The shed key is under the pot")
+    context = await memory.context(ANN, "Where is the shed key?")
+    assert "Solidity" in context.formatted
+    await memory.record_reply(ANN, "Try the pot.", message_id="9", context=context)
+    assert "Only the admins" in (await world.say(BOB, "/memory why", reply_to="9")).text
+    assert "an answer of mine" in (await world.say(ADMIN, "/memory why", reply_to="404")).text
+    await memory.record_reply(ANN, "The pot.", message_id="10", context=await memory.context(BOB, "shed key"))
+    world.unreachable.add(ADMIN.person)
+    pointer = await world.say(ADMIN, "/memory why", reply_to="10")
+    answer = await world.say(dm_of(ADMIN), pointer.buttons["Open a private chat"].url)
+    assert "under the pot" in answer.text
+    world.unreachable.clear()
+    await world.say(ADMIN, "/memory why", reply_to="9")
+    assert "Solidity" not in repr(world.sent)
+
+
+async def test_me_in_a_dm_covers_groups_with_none_of_other_peoples_words(learning_world, model):
+    world = learning_world
+    model.answers["notes"] = lambda call: {"notes": [note(call.lines[1], "Ann keeps bees, as Bob does")]}
+    await world.say(BOB, "I keep bees on the roof of the school")
+    await world.say(ANN, "I keep bees too, three hives")
+    await world.memory.learn()
+    await world.memory.remember(ANN, "I grow tulips")
+    shown = await world.say(ANN_DM, "/memory me")
+    assert "tulips" in shown.text and "three hives" in shown.text and "Bob" not in shown.text
+    await world.press(ANN_DM, shown, "In Garden club")
+    assert "Ann keeps bees" in shown.text
 
 
 async def test_export_holds_their_words_and_nobody_elses(world):

@@ -46,7 +46,10 @@ class World:
         self.roles = {(GROUP, "1"): Role.MEMBER, (GROUP, "2"): Role.MEMBER, (GROUP, "3"): Role.MODERATOR}
         self.sent = []
         self.unreachable = set()
-        self.privacy_mode = self.is_mute = False
+        self.privacy_mode = self.is_mute = self.is_protected = False
+
+    def way(self, who, pressed=None):
+        return (RichWay if self.has_buttons else Way)(self, who, pressed)
 
     def last(self, who):
         return self.all_in(who)[-1]
@@ -60,16 +63,16 @@ class World:
         incoming = Incoming(who, text, bot_username="our_bot", **fields)
         if self.commands.claims(incoming):
             before = len(self.all_in(who))
-            await self.commands.run(incoming, Way(self, who))
+            await self.commands.run(incoming, self.way(who))
             return self.last(who) if len(self.all_in(who)) > before else None
         receipt = await self.memory.record(who, text, message_id=message_id)
-        return await self.commands.after_record(incoming, receipt, Way(self, who))
+        return await self.commands.after_record(incoming, receipt, self.way(who))
 
     async def press(self, who, sent, label):
         return await self.forge(who, sent.buttons[label].payload, sent)
 
     async def forge(self, who, payload, sent=None):
-        return await self.commands.press(Incoming(who), payload, Way(self, who, sent))
+        return await self.commands.press(Incoming(who), payload, self.way(who, sent))
 
     async def finds(self, who, query):
         return [hit.text for hit in await self.memory.search(who, query) if query in hit.text]
@@ -121,10 +124,32 @@ class Way:
         return self.world.sent[-1].id
 
 
+class RichWay(Way):
+    async def is_protected(self, who):
+        if isinstance(self.world.is_protected, Exception):
+            raise self.world.is_protected
+        return self.world.is_protected
+
+    def message_link(self, who, message_id):
+        return f"https://chat.example/{who.chat_id}/{message_id}"
+
+
 async def everything_shown(memory, who, query):
     """All that the commands show this person, were they an admin here, for the leak and erasure properties."""
     world = World(memory)
     world.roles[who.chat_id, who.user_id] = Role.MODERATOR
-    for command in ("me", f"search {query}", "why", "export", "topics", "summary", "profile", "members"):
+    with_query = (f"{verb} {query}" for verb in ("search", "who", "matches"))
+    for command in (
+        "me",
+        "why",
+        "export",
+        "digest",
+        "notes",
+        "topics",
+        "summary",
+        "profile",
+        "members",
+        *with_query,
+    ):
         await world.say(who, f"/memory {command}")
     return repr([each.reply for each in world.sent])

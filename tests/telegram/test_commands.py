@@ -11,11 +11,19 @@ from aiogram.types import BotCommand, BotCommandScopeAllGroupChats
 from aiogram_memory import CommandNames
 from aiogram_memory.rendering import render, utf16_length
 from memory_plugin.commands import Button, Reply
-from memory_plugin.commands.verbs import VERBS, Access, Answer
+from memory_plugin.commands.access import Access
+from memory_plugin.commands.verbs import VERBS, Answer
 from tests.telegram.harness import Host, feed, raw_message
 
 ONLY_ADMINS = "Only the admins"
-ARGUMENTS = {"search": "mill", "remember": "I like tea", "retention": "30", "history": "on", "unblock": "5"}
+ARGUMENTS = {
+    "search": "mill",
+    "remember": "I like tea",
+    "retention": "30",
+    "history": "on",
+    "unblock": "5",
+    "who": "mill",
+}
 
 
 def sends(host):
@@ -38,6 +46,9 @@ async def test_every_command_by_each_role(settings, role):
         allowed = {
             Access.ANYONE: True,
             Access.PERSON: is_person,
+            Access.COPY: is_person,
+            Access.COPY_OR_OWN: is_person,
+            Access.MEMBER: role != "channel",
             Access.MODERATOR: is_admin or room is None,
             Access.GROUP_MODERATOR: is_admin,
             Access.OWNER: role == "owner",
@@ -47,10 +58,11 @@ async def test_every_command_by_each_role(settings, role):
                 continue
             exchange = await person.say(f"/memory {name} {ARGUMENTS.get(name, '')}", room, **options)
 
-            refusals = ONLY_ADMINS, "Only the owners", "only in a group", "post as yourself"
+            refusals = ONLY_ADMINS, "Only the owners", "only in a group", "post as yourself", "cannot confirm"
             is_refused = any(refusal in exchange.text for refusal in refusals)
             assert exchange.replies, name
-            assert is_refused != (allowed[verb.access] and (is_person or name != "forget")), name
+            exceptions = {"forget": is_person, "notes": room is not None and role != "channel"}
+            assert is_refused != exceptions.get(name, allowed[verb.access]), name
             assert "marmalade" not in exchange.within(host.club).text
             if verb.answer is Answer.PRIVATE and not is_refused and name != "item":
                 assert exchange.within(person.dm).replies, name
