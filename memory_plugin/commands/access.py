@@ -19,10 +19,13 @@ class Access(Enum):
     OWNER = auto()
 
 
+_COPYING = Access.COPY, Access.COPY_OR_OWN
+
+
 async def authorise(request: Request, access: Access, *, pressed: bool = False) -> Request:
     """The request as it may be carried out, or `Refused`."""
     say, who = request.say, request.who
-    if access in (Access.PERSON, Access.COPY, Access.COPY_OR_OWN, Access.OWNER):
+    if access in (Access.PERSON, Access.OWNER, *_COPYING):
         request.require_person()
     if access is Access.OWNER and who.person not in request.memory.settings.owners:
         raise Refused(say("Only the owners of this bot can do that."))
@@ -30,12 +33,18 @@ async def authorise(request: Request, access: Access, *, pressed: bool = False) 
         if access is Access.GROUP_MODERATOR:
             raise Refused(say("That works only in a group."))
         return request
+    is_elsewhere = who.chat != request.incoming.who.chat
+    # What is usually printed into the group becomes a copy when a button in a DM asks for it.
+    copies = access in _COPYING or (is_elsewhere and access not in (Access.ANYONE, Access.PERSON))
     if access in (Access.MODERATOR, Access.GROUP_MODERATOR):
         await request.require_moderator()
-        return request
+        is_outsider = False
+    else:
+        is_outsider = (
+            is_elsewhere or copies or access is Access.MEMBER
+        ) and await request.role() is Role.OUTSIDER
 
-    is_elsewhere, copies = who.chat != request.incoming.who.chat, access in (Access.COPY, Access.COPY_OR_OWN)
-    if (is_elsewhere or copies or access is Access.MEMBER) and await request.role() is Role.OUTSIDER:
+    if is_outsider:
         barred = say("I cannot confirm that you are in that group.")
     elif not copies or not await _is_protected(request):
         return request

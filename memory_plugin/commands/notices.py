@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from cachetools import TTLCache
@@ -130,7 +131,9 @@ async def _for_whole_chat(request: Request) -> Request:
         request = replace(
             request, incoming=replace(request.incoming, language=request.memory.settings.language)
         )
-    return replace(await request.reading_as(request.who), spells_bot=await _in_privacy_mode(request))
+    with suppress(Exception):  # the notice matters more than its spelling
+        request = replace(request, spells_bot=await _in_privacy_mode(request))
+    return await request.reading_as(request.who)
 
 
 def _notice(request: Request) -> Reply:

@@ -103,3 +103,16 @@ async def test_history_says_which_rule_holds_and_goes_back_to_the_default(world)
     for choice, rule in rules.items():
         assert rule in (await world.say(ADMIN, f"/memory history {choice}")).reply.text.split("\n")[0]
         assert rule in (await world.say(ANN, "/privacy")).text
+
+
+async def test_where_telegram_hides_history_no_command_shows_a_newcomer_the_past(world):
+    memory, now = world.memory, datetime.now(UTC)
+    await memory.record(ANN, "My salary is zanzibar euros", sent_at=now - timedelta(hours=2))
+    await memory.events.set_hides_history(ANN, True)
+    await memory.events.member_joined(BOB, now - timedelta(hours=1))
+    assert "since they joined" in (await world.say(BOB, "/privacy")).text
+    for command in ("search salary", "digest 3 days", "who salary", "topics", "export"):
+        await world.say(BOB, f"/memory {command}")
+    assert "zanzibar" not in repr(world.sent)
+    await world.say(ANN, "/memory search salary")
+    assert "zanzibar" in world.last(ANN_DM).text

@@ -54,6 +54,13 @@ async def test_a_button_never_writes_protected_words_into_an_unprotected_message
     assert world.last(ANN_DM).reply.protected
 
 
+@pytest.mark.parametrize("verb", ["notes", "topics", "summary", "members"])
+async def test_a_forged_button_makes_no_unprotected_copy(world, verb):
+    world.is_protected, world.roles[GROUP, ANN.user_id] = True, Role.MODERATOR
+    await world.forge(ANN_DM, f"mem_{verb}___{GROUP}")
+    assert world.last(ANN_DM).reply.protected
+
+
 async def test_a_platform_that_cannot_protect_copies_nothing_protected(memory):
     world = World(memory, has_buttons=False)
     await talk(memory, confined=True)
