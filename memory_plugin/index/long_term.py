@@ -9,17 +9,20 @@ import numpy as np
 from sqlalchemy import bindparam, func, select, union_all
 
 from memory_plugin.index.columns import ItemColumns
-from memory_plugin.index.working_memory import SELECT_WITH_VECTORS
 from memory_plugin.model.items import Kind
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import reading
 from memory_plugin.storage.reading import Shape
-from memory_plugin.storage.rows import CURRENT, Row
+from memory_plugin.storage.rows import COLUMNS, CURRENT, WITH_CONTENTS, Row
 from memory_plugin.storage.sql.prepared import CommaJoined, Prepared, among, listed
-from memory_plugin.storage.sql.schema import UNARCHIVED, items, sources, words
+from memory_plugin.storage.sql.schema import UNARCHIVED, contents, items, sources, words
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import author_hash
 
+_vectors = contents.alias("vectors")
+SELECT_WITH_VECTORS = select(*COLUMNS, contents.c.terms, _vectors.c.data).select_from(
+    WITH_CONTENTS.outerjoin(_vectors, _vectors.c.id == items.c.vector_id)
+)
 BY_MEANING = 16
 _BY_WORDS = 24
 _WITH_NEIGHBOURS = 8  # of each of the two lists

@@ -7,7 +7,6 @@ from typing import Any
 
 from memory_plugin.index import long_term
 from memory_plugin.index.candidates import Candidates
-from memory_plugin.index.chroma.index import ChromaIndex
 from memory_plugin.index.columns import ItemColumns
 from memory_plugin.index.indexer import Indexer
 from memory_plugin.index.working_memory import WorkingMemory
@@ -44,7 +43,7 @@ class _Found:
 
 
 class Retriever:
-    def __init__(self, db: Database, working: WorkingMemory, indexer: Indexer, archive: ChromaIndex) -> None:
+    def __init__(self, db: Database, working: WorkingMemory, indexer: Indexer, archive: Any, *_: object) -> None:
         self._db, self._working, self._indexer, self._archive = db, working, indexer, archive
 
     async def retrieve(
@@ -65,6 +64,11 @@ class Retriever:
         holders: dict[int, float] = {}
         for each in found:
             if each.beyond:
+                if not hasattr(self._working, "shelf"):
+                    ids = [] if vector is None else await self._archive.nearest(each.grant, vector, 16)
+                    by_chroma = [(9 - n / 99, item_id) for n, item_id in enumerate(ids)]
+                    each.picked = await self._db.read(self._pick, each, None, by_chroma)
+                    continue
                 by_chroma = await self._ask_chroma(each, vector)
                 each.picked = await self._db.read(self._pick, each, vector, by_chroma)
                 holders = {term: holders.get(term, 0) + count for term, count in each.holders.items()}
@@ -78,7 +82,7 @@ class Retriever:
         audience, found = audiences.of(tx, reader), []
         for grant in audience.grants:
             chats = [audience.chats[chat_id] for chat_id in grant.chats]
-            shelf = self._working.shelf(tx, grant, chats)
+            shelf = (getattr(self._working, "shelf", None) or self._working.columns)(tx, grant, chats)
             found.append(each := _Found(grant, shelf, max(chat.version for chat in chats)))
             if len(shelf.rows) == WORKING_SIZE:
                 total = chats[0].length if _is_whole_chat(grant) else 2 * WORKING_SIZE
@@ -86,7 +90,7 @@ class Retriever:
                 best, each.holders = long_term.by_words(tx, grant, shelf, terms, total)
                 lists = [best, long_term.by_period(tx, grant, shelf, terms, periods) if periods else []]
                 each.rows = long_term.around(tx, grant, lists) + long_term.backdrop(tx, grant, people)
-                each.asks_chroma = self._suits_chroma(tx, grant, shelf)
+                each.asks_chroma = hasattr(self._working, "shelf") and self._suits_chroma(tx, grant, shelf)
         return audience, found, tx.now
 
     def _suits_chroma(self, tx: Transaction, grant: Grant, shelf: ItemColumns) -> bool:
