@@ -7,6 +7,7 @@ from collections.abc import Callable
 from memory_plugin.index.chroma.index import ChromaIndex
 from memory_plugin.index.indexer import Indexer
 from memory_plugin.index.retriever import Retriever
+from memory_plugin.index.vector_index import Scan, VectorSearch
 from memory_plugin.index.working_memory import WorkingMemory
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.privacy import Reader
@@ -23,16 +24,16 @@ class Store:
         self, settings: Settings, clock: Callable[[], float] = time.time, embedder: Embedder | None = None
     ) -> None:
         self.settings, self.clock = settings, clock
-        self.erasure_clock = (
-            JumpSafeClock(clock) if clock is time.time else clock
-        )  # a replay's jumps are meant
+        # A test or a replay that passes a clock of its own means its jumps.
+        self.erasure_clock = JumpSafeClock(clock) if clock is time.time else clock
         self.db = Database(settings, clock)
         self.embeddings = Embeddings(settings.embedder, embedder)
         self.leadership = Leadership(settings, self.db)
         self.working_memory = WorkingMemory(settings.working_memory_mb << 20)
         self.indexer = Indexer(self.db, self.embeddings, self.leadership)
         self.chroma = ChromaIndex(settings, self.db, self.leadership)
-        self.retriever = Retriever(self.db, self.working_memory, self.indexer, self.chroma)
+        self.vectors = VectorSearch(self.chroma, Scan(self.db, self.working_memory))
+        self.retriever = Retriever(self.db, self.working_memory, self.indexer, self.vectors)
         self.written = asyncio.Event()  # wakes the background work sooner than its next look would
 
     def reader(self, agent: str, identity: PlatformIdentity) -> Reader:
@@ -52,5 +53,4 @@ class Store:
         finally:
             await self.db.close()
             self.working_memory.clear()
-            self.indexer.reset()
             self.written = asyncio.Event()

@@ -9,15 +9,16 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from cachetools import TTLCache
 from semantic_text_splitter import TextSplitter
 
 from memory_plugin.model import metrics
+from memory_plugin.model.concurrency import thread_pool
 from memory_plugin.model.errors import EmbedderError, SettingsError, describe
 from memory_plugin.providers import calibration, embedders
 from memory_plugin.providers.calibration import CalibratedModel
@@ -199,15 +200,9 @@ def _whole(rows: Vector) -> Vector:
 
 
 def _in_thread[T](work: Callable[[], T], *, urgent: bool = False) -> asyncio.Future[T]:
-    return asyncio.get_running_loop().run_in_executor(_threads(urgent, os.getpid()), work)
-
-
-@cache
-def _threads(urgent: bool, _process: int) -> ThreadPoolExecutor:
-    """Queries have their own, so that none waits behind a backlog. So has each process: a fork copies no thread."""
-    if urgent:
-        return ThreadPoolExecutor(4, "memory-query")
-    return ThreadPoolExecutor(4, "memory-embed", initializer=_lower_priority)
+    """Queries have threads of their own, so that none waits behind a backlog."""
+    pool = thread_pool("memory-query") if urgent else thread_pool("memory-embed", _lower_priority)
+    return asyncio.get_running_loop().run_in_executor(pool, work)
 
 
 def _lower_priority() -> None:

@@ -32,9 +32,8 @@ def unpack(blobs: Sequence[bytes | None], width: int | None = None) -> Vector:
 
 
 def passages_of(blob: bytes) -> list[bytes]:
-    """The vectors that a text is searched by: those of its passages or, for a short one, its own."""
-    whole, *passages = blob.split(_SEPARATOR)
-    return passages or [whole]
+    """None for a short text."""
+    return blob.split(_SEPARATOR)[1:]
 
 
 def width_of(blobs: Iterable[bytes | None]) -> int:

@@ -1,23 +1,54 @@
 """The database's record of what Chroma holds, is owed, and must drop."""
 
-from typing import Any
+from itertools import accumulate
+from typing import NamedTuple
 from uuid import uuid4
 
-from sqlalchemy import Select, delete, func, select, true, update
+from sqlalchemy import ColumnElement, and_, bindparam, delete, func, or_, select, true, update
 
 from memory_plugin.model.limits import WORKING_SIZE
+from memory_plugin.providers.vectors import passages_of
 from memory_plugin.storage.rows import ALIVE
 from memory_plugin.storage.sql import state
-from memory_plugin.storage.sql.prepared import among, listed
+from memory_plugin.storage.sql.prepared import Prepared, one_of
 from memory_plugin.storage.sql.schema import UNARCHIVED, chats, contents, items, stale_vectors
 from memory_plugin.storage.sql.session import Transaction
 
-_WRITING = "chroma_writing"  # the chat being written to; left behind, it tells of a crash
 _PREFIX = "chroma_prefix"
 _CHECKSUMS = "chroma_checksums"
-_STAY_BEHIND = 750  # archiving runs ahead of need, so that it comes in batches
-BATCH = 1000
+_STAY_BEHIND = 750  # items; adding runs ahead of need, so that it comes in batches
+_BATCH_SIZE = 1000  # vectors
 _OWE_AGAIN_BATCH = 5000
+
+
+class LargeChat(NamedTuple):
+    id: int
+    version: int
+    length: int
+
+
+def _owed(newest: int) -> tuple[ColumnElement[bool], ...]:
+    """The chat's vectors that are not in Chroma, from its `newest`th item back."""
+    other = items.alias()
+    by_time = select(other.c.at).where(other.c.chat_id == bindparam("chat")).order_by(other.c.at.desc())
+    edge = by_time.offset(newest - 1).limit(1).scalar_subquery()
+    return and_(items.c.chat_id == bindparam("chat"), UNARCHIVED), items.c.at <= edge, ALIVE
+
+
+_QUEUED = select(stale_vectors.c.item_id).where(stale_vectors.c.chat_id == bindparam("chat"))
+_BEHIND = Prepared(select(or_(select(items.c.id).where(*_owed(WORKING_SIZE)).exists(), _QUEUED.exists())))
+_BATCH = Prepared(
+    select(items.c.id, contents.c.data)
+    .join_from(items, contents, contents.c.id == items.c.vector_id)
+    .where(*_owed(_STAY_BEHIND), items.c.id.not_in(_QUEUED))  # an edited item's old vector goes first
+    .order_by(items.c.at.desc())
+    .limit(_BATCH_SIZE)
+)
+_LARGE = Prepared(
+    select(*chats.c["id", "version", "length"])
+    .where(chats.c.length >= WORKING_SIZE, chats.c.version > bindparam("seen"))
+    .order_by(chats.c.version.desc())
+)
 
 
 def prefix(tx: Transaction) -> str:
@@ -27,38 +58,30 @@ def prefix(tx: Transaction) -> str:
     return str(found)
 
 
-def large_chats(tx: Transaction, changed_after: int = -1) -> dict[int, int]:
-    """The version of each chat that has outgrown working memory."""
-    chosen = select(chats.c.id, chats.c.version).where(
-        chats.c.length >= WORKING_SIZE, chats.c.version > changed_after
-    )
-    return {chat.id: chat.version for chat in tx.execute(chosen)}
+def large_chats(tx: Transaction, changed_after: int = -1) -> list[LargeChat]:
+    """Those that have outgrown working memory, the latest changed first."""
+    return list(map(LargeChat._make, tx.rows(_LARGE, seen=changed_after)))
 
 
 def known_chats(tx: Transaction) -> set[int]:
     """Those that may have a collection."""
-    return {*large_chats(tx), *tx.execute(select(stale_vectors.c.chat_id).distinct()).scalars()}
+    queued = tx.execute(select(stale_vectors.c.chat_id).distinct()).scalars()
+    return {*(chat.id for chat in large_chats(tx)), *queued}
 
 
-def is_due(tx: Transaction, chat_id: int) -> bool:
-    """Whether a vector has left working memory, and is not in Chroma."""
-    edge = _time_of(tx, chat_id, WORKING_SIZE)
-    return edge is not None and tx.execute(_owed(chat_id, edge).limit(1)).first() is not None
+def is_behind(tx: Transaction, chat_id: int) -> bool:
+    """Whether a vector has left working memory and is not in Chroma, or one there is out of date."""
+    return bool(tx.rows(_BEHIND, chat=chat_id)[0][0])
 
 
 def take_batch(tx: Transaction, chat_id: int) -> dict[int, bytes]:
     """Vectors to add. They count as archived from now on, so an erasure in the meantime removes them too."""
-    if (edge := _time_of(tx, chat_id, _STAY_BEHIND)) is None:
-        return {}
-    queued = select(stale_vectors.c.item_id).where(stale_vectors.c.chat_id == chat_id)
-    owed = _owed(chat_id, edge).where(items.c.id.not_in(queued))  # an edited item's old vector goes first
-    with_data = owed.add_columns(contents.c.data).join(contents, contents.c.id == items.c.vector_id)
-    batch = {row.id: row.data for row in tx.execute(with_data.order_by(items.c.at.desc()).limit(BATCH))}
-    if batch:
-        tx.execute(
-            update(items).where(among(items.c.id, "ids")).values(archived=True), {"ids": listed(batch)}
-        )
-        begin_writing(tx, chat_id)
+    rows = tx.rows(_BATCH, chat=chat_id)
+    before = accumulate((1 + len(passages_of(blob)) for _, blob in rows), initial=0)
+    batch = {
+        item_id: blob for (item_id, blob), count in zip(rows, before, strict=False) if count < _BATCH_SIZE
+    }
+    tx.execute(update(items).where(one_of(items.c.id, batch)).values(archived=True))
     return batch
 
 
@@ -74,12 +97,12 @@ def stale(tx: Transaction) -> dict[int, list[int]]:
 
 
 def clear_stale(tx: Transaction, chat_id: int, item_ids: list[int]) -> None:
-    chosen = stale_vectors.c.chat_id == chat_id, among(stale_vectors.c.item_id, "ids")
-    tx.execute(delete(stale_vectors).where(*chosen), {"ids": listed(item_ids)})
+    chosen = stale_vectors.c.chat_id == chat_id, one_of(stale_vectors.c.item_id, item_ids)
+    tx.execute(delete(stale_vectors).where(*chosen))
 
 
 def expected_count(tx: Transaction, chat_id: int) -> int:
-    """How many vectors the chat's collection should hold."""
+    """How many items the chat's collection should hold."""
     archived = select(func.count()).where(items.c.chat_id == chat_id, items.c.archived == true())
     queued = select(func.count()).where(stale_vectors.c.chat_id == chat_id)
     return int(tx.execute(archived).scalar_one() + tx.execute(queued).scalar_one())
@@ -102,24 +125,3 @@ def checksums(tx: Transaction) -> dict[str, int]:
 
 def keep_checksums(tx: Transaction, of_indexes: dict[str, int]) -> None:
     state.put(tx, _CHECKSUMS, of_indexes)
-
-
-def begin_writing(tx: Transaction, chat_id: int) -> None:
-    state.put(tx, _WRITING, chat_id)
-
-
-def end_writing(tx: Transaction) -> None:
-    state.put(tx, _WRITING, None)
-
-
-def interrupted(tx: Transaction) -> set[int]:
-    return {state.get(tx, _WRITING)} - {None}
-
-
-def _time_of(tx: Transaction, chat_id: int, newest: int) -> float | None:
-    by_time = select(items.c.at).where(items.c.chat_id == chat_id).order_by(items.c.at.desc())
-    return tx.execute(by_time.offset(newest - 1).limit(1)).scalar()
-
-
-def _owed(chat_id: int, edge: float) -> Select[Any]:
-    return select(items.c.id).where(items.c.chat_id == chat_id, UNARCHIVED, items.c.at <= edge, ALIVE)

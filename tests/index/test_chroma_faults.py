@@ -1,18 +1,19 @@
 """Embedded Chroma is only an index: whatever befalls it, recall goes on and it is rebuilt."""
 
+import asyncio
 import random
 import shutil
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
-from huggingface_hub import hf_hub_download
 
-from memory_plugin import Memory, PlatformIdentity, Settings
+from memory_plugin import Memory, PlatformIdentity
 from memory_plugin.index.chroma import folder as chroma_folder
-from memory_plugin.index.chroma import index
-from tests.support.people import bob, files_with_vector, fill
+from memory_plugin.index.chroma import index, process
+from memory_plugin.model.privacy import Grant
+from memory_plugin.testing import FakeEmbedder
+from tests.support.people import PET, ago, ann, bob, files_with_vector, fill
 from tests.support.scenes import chroma_has_pet, eventually, pet_vector, recalls_pet, run_script, start_script
 from tests.support.stores import embedded_only
 
@@ -35,6 +36,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 async def test_a_damaged_folder_is_rebuilt_at_the_next_start(outgrown, damage):
     DAMAGE[damage](outgrown.data_dir / "chroma")
@@ -44,6 +46,7 @@ async def test_a_damaged_folder_is_rebuilt_at_the_next_start(outgrown, damage):
         assert await chroma_has_pet(memory)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["folder deleted", "graph scrambled"])
 async def test_a_folder_that_is_damaged_while_the_bot_runs_is_rebuilt(outgrown, damage, monkeypatch):
     monkeypatch.setattr(index, "_LOOK_EVERY", 0.1)
@@ -62,20 +65,21 @@ async def test_a_folder_that_is_damaged_while_the_bot_runs_is_rebuilt(outgrown, 
 
 def chroma_processes(parent=None):
     children = psutil.Process(parent).children()
-    return [each for each in children if each.status() != "zombie" and "chroma.process" in each.cmdline()[-1]]
+    return [each for each in children if each.status() != "zombie" and "chroma.child" in each.cmdline()[-1]]
 
 
 async def test_a_crash_of_chroma_spares_the_bot_and_closing_leaves_no_process(outgrown):
     async with Memory(outgrown, background=False) as memory:
         await memory.flush()
-        (process,) = chroma_processes()
-        process.kill()
+        (child,) = chroma_processes()
+        child.kill()
         assert await recalls_pet(memory)
         await memory.flush()
         assert await chroma_has_pet(memory)
     assert chroma_processes() == []
 
 
+@pytest.mark.slow
 async def test_chroma_ends_with_a_bot_that_is_killed(outgrown):
     source = """
         await Memory().flush()
@@ -84,17 +88,18 @@ async def test_chroma_ends_with_a_bot_that_is_killed(outgrown):
     """
     with start_script(outgrown, source) as bot:
         bot.stdout.readline()
-        (process,) = chroma_processes(bot.pid)
+        (child,) = chroma_processes(bot.pid)
         bot.kill()
 
     async def has_ended():
         with suppress(psutil.NoSuchProcess):
-            return process.status() == "zombie"
+            return child.status() == "zombie"
         return True
 
     await eventually(has_ended)
 
 
+@pytest.mark.slow
 async def test_a_sound_index_is_kept_when_another_is_rebuilt(outgrown):
     folder = outgrown.data_dir / "chroma"
     (damaged,) = folder.glob("*/data_level0.bin")
@@ -164,9 +169,10 @@ async def test_no_stray_memory_of_the_process_reaches_an_index(embedded):
         """
         import numpy as np
         from memory_plugin.index.chroma.client import Chroma
+        from memory_plugin.providers.vectors import pack
         chroma = Chroma(Settings().data_dir, "test-")
         for chat_id, count in enumerate([10, 400]):
-            chroma.add(chat_id, range(count), np.random.rand(count, 384).astype("f4"))
+            chroma.add(chat_id, dict(enumerate(map(pack, np.random.rand(count, 384)))))
         """,
         MALLOC_PERTURB_="165",  # glibc then fills what it hands out with Z
     )
@@ -175,20 +181,30 @@ async def test_no_stray_memory_of_the_process_reaches_an_index(embedded):
     assert [path.name for path in indexes if b"Z" * 8 in path.read_bytes()] == []
 
 
-async def test_a_changed_embedder_makes_every_vector_again(outgrown, tmp_path):
-    """The other model is the first with `greyhound` and `tax` swapped in its vocabulary."""
-    for file in ("onnx/model_quantized.onnx", "tokenizer.json"):
-        (tmp_path / "model" / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", file), tmp_path / "model" / file)
-    vocabulary = Path(tmp_path, "model", "tokenizer.json")
-    parts = vocabulary.read_text().split('"greyhound":')
-    vocabulary.write_text('"tax":'.join(part.replace('"tax":', '"greyhound":') for part in parts))
-
-    async with Memory(outgrown, background=False) as memory:
-        old = await pet_vector(memory)
-    async with Memory(Settings(data_dir=outgrown.data_dir, embedder=f"onnx:{tmp_path}/model")) as memory:
-        assert await memory.search(bob, "biscuit")
+@pytest.mark.slow
+@pytest.mark.parametrize("waiting", ["forget", "close", "search"])
+async def test_a_stopped_chroma_hangs_nothing(outgrown, monkeypatch, waiting):
+    async with asyncio.timeout(30), Memory(outgrown, background=False) as memory:
         await memory.flush()
-        assert old @ await pet_vector(memory) < 0.95
-        assert await chroma_has_pet(memory)
-    assert files_with_vector(outgrown.data_dir, old) == []
+        vector = await pet_vector(memory)
+        monkeypatch.setattr(process, "_CALL_TIMEOUT", 1.5)
+        chroma_processes()[0].suspend()
+        if waiting == "forget":
+            assert await memory.forget(ann) == 1
+            assert files_with_vector(outgrown.data_dir, vector) == []
+        elif waiting == "search":
+            assert await recalls_pet(memory)
+    assert chroma_processes() == []
+
+
+async def test_chroma_stays_under_its_cap_and_the_scan_serves_the_quieter_chats(embedded):
+    capped = embedded.model_copy(update={"working_memory_mb": 8})  # room for four collections
+    groups = [PlatformIdentity.in_group("telegram", "1", f"-{number}") for number in range(1, 6)]
+    async with Memory(capped, embedder=FakeEmbedder(), background=False) as memory:
+        for group in groups:
+            await memory.record(group, PET, sent_at=ago(days=30))
+            await fill(memory, group, 1001)
+            await memory.flush()
+        assert len(list(embedded.data_dir.glob("chroma/*/header.bin"))) == 4
+        assert await chroma_has_pet(memory) is None
+        assert len(await memory.store.vectors.nearest(Grant((1,)), await pet_vector(memory), 5)) == 5

@@ -7,7 +7,10 @@ import sys
 import textwrap
 from pathlib import Path
 
-from tests.support.people import PET, ago, ann, bob, fill
+from memory_plugin.model.privacy import Grant
+from memory_plugin.storage import reading
+from memory_plugin.storage.reading import Filter
+from tests.support.people import PET, ago, ann, bob, fill, found
 
 _PRELUDE = """
 import asyncio, os, sys
@@ -30,14 +33,17 @@ async def pet_vector(memory):
 
 async def chroma_has_pet(memory):
     """None while Chroma does not answer."""
-    nearest = await memory.store.chroma.nearest(1, await pet_vector(memory), 300)
-    return nearest and nearest[0][0] > 0.99
+    whole_chat, vector = Grant((1,)), await pet_vector(memory)
+    if (nearest := await memory.store.chroma.nearest(whole_chat, vector, 1, Filter())) is None:
+        return None
+    found = await memory.store.db.read(reading.by_ids, [whole_chat], nearest)
+    assert len(found) == len(nearest), "Chroma still lists an erased item"
+    return [item.text for item in found] == [PET]
 
 
 async def recalls_pet(memory):
     """By meaning alone: the query has no word of the message."""
-    pool = await memory.store.retriever.retrieve(memory.reader(bob), "who owns a dog?")
-    return PET in (pool.item(index).text for index in range(len(pool.ids)))
+    return PET in await found(memory, bob, "who owns a dog?")
 
 
 def contents_of(folder):

@@ -20,7 +20,6 @@ class ChromaFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._as_left: dict[str, _Stamp] = {}
         self._summed: dict[str, tuple[_Stamp, int]] = {}
 
     def verify(self, expected: Checksums) -> set[str]:
@@ -42,25 +41,18 @@ class ChromaFolder:
             return {collection for index, collection in indexes if index not in sound}
 
     def checksums(self) -> Checksums:
-        self._summed = {
-            name: known
-            if (known := self._summed.get(name)) and known[0] == stamp
-            else (stamp, self._sum(name))
-            for name, stamp in self._stamps().items()
-        }
+        """Call it when Chroma has written. It writes by the umask, so this makes the files private too."""
+        known, self._summed = self._summed, {}
+        for name, stamp in self._stamps().items():
+            is_unchanged = name in known and known[name][0] == stamp
+            self._summed[name] = known[name] if is_unchanged else (stamp, self._sum(name))
+        for path in (self.path, *self.path.rglob("*")):
+            files.make_private(path)
         return {name: checksum for name, (_, checksum) in self._summed.items()}
 
-    def note_writes(self) -> None:
-        """Call it when Chroma has written, which it does by the umask."""
-        stamps = self._stamps()
-        changed = (self.path / name for name, stamp in stamps.items() if self._as_left.get(name) != stamp)
-        for folder in (self.path, *changed):
-            for path in (folder, *folder.iterdir()):
-                files.make_private(path)
-        self._as_left = stamps
-
-    def is_as_left(self) -> bool:
-        return not self.is_empty() and self._stamps() == self._as_left
+    def was_changed(self) -> bool:
+        """Whether something has touched the indexes since their checksums were taken."""
+        return self.is_empty() or self._stamps() != {name: stamp for name, (stamp, _) in self._summed.items()}
 
     def is_empty(self) -> bool:
         return not (self.path / _CATALOGUE).exists()

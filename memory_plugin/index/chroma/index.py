@@ -1,82 +1,108 @@
 """Keeps Chroma in step with the database, and rebuilds it from there whenever it is in doubt."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, cast
 
-from memory_plugin.index.chroma import process
-from memory_plugin.index.chroma.calls import Calls, ChromaError
-from memory_plugin.index.chroma.client import Chroma
+from memory_plugin.index.chroma.client import Chroma, weight_of
 from memory_plugin.index.chroma.folder import ChromaFolder
+from memory_plugin.index.chroma.process import ChromaProcess
 from memory_plugin.model import metrics
-from memory_plugin.model.errors import StoreError
+from memory_plugin.model.concurrency import thread_pool
+from memory_plugin.model.errors import StoreError, describe
+from memory_plugin.model.privacy import Grant
 from memory_plugin.model.settings import Settings
-from memory_plugin.providers import vectors
-from memory_plugin.providers.vectors import Vector
+from memory_plugin.providers.vectors import Vector, width_of
 from memory_plugin.storage import chroma_queue as queue
+from memory_plugin.storage.chroma_queue import LargeChat
+from memory_plugin.storage.reading import Filter, Shape
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.files import CHROMA_FOLDER
 from memory_plugin.storage.sql.leadership import Leadership
 
+_MAX_REMOVED = 500  # items in one call
+
 # In seconds.
-_QUERY_TIMEOUT = 2
+_QUERY_TIMEOUT = 1
 _LEADER_TIMEOUT = 300
 _SERVER_TIMEOUT = 15
 _LOOK_EVERY = 5
+
+
+class ChromaError(StoreError):
+    """Chroma failed. Reads use the scan until it is back."""
+
+
+@dataclass
+class _Connection:
+    chroma: Chroma
+    leads: bool  # if so, it was checked against the database when it opened
+    has_failed: bool = False
+    weights: dict[int, int] = field(default_factory=dict)  # the RAM that each chat's collection takes
+    evicted: set[int] = field(default_factory=set)  # chats that did not fit under the cap
+    slow_calls: set[asyncio.Future[Any]] = field(default_factory=set)  # a search would wait for these
+    seen: int = -1  # large chats are in step up to this version
+    looked_at: float = field(default_factory=time.monotonic)
+
+    def note_slow[T](self, call: asyncio.Future[T]) -> asyncio.Future[T]:
+        self.slow_calls.add(call)
+        call.add_done_callback(self.slow_calls.discard)
+        return call
 
 
 class ChromaIndex:
     def __init__(self, settings: Settings, db: Database, leadership: Leadership) -> None:
         self._url, self._db, self._leadership = settings.chroma_url, db, leadership
         self._folder = ChromaFolder(settings.data_dir / CHROMA_FOLDER)
-        # Chroma cannot encrypt, and much of a text can be read back from its vector.
-        self._in_ram = bool(settings.encryption_key) and not self._url
-        self._on_disk = not (self._url or self._in_ram)
-        self._chroma: Chroma | None = None
-        self._sound = False  # open, and checked against the database
-        self._damaged = self._led = self._owes_checksums = False
-        self._seen = -1  # large chats are in step up to this version
-        self._looked_at = 0.0
-        self._writing = False  # a search would wait for that, whichever chat it is in
-        self._call = Calls()
+        # Bytes of RAM. Chroma cannot encrypt, and much of a text can be read back from its vector.
+        embedded_cap = 0 if settings.encryption_key else 2 * settings.working_memory_mb << 20
+        self._cap = math.inf if self._url else embedded_cap
+        self._connection: _Connection | None = None
         self._steps: set[asyncio.Task[bool]] = set()
-        leadership.on_leaving = self._leave
 
-    async def nearest(self, chat_id: int, vector: Vector, count: int) -> list[tuple[float, int]] | None:
-        """Cosines and ids of the archived items nearest to `vector`; None when Chroma cannot answer now."""
-        if self._writing or not (self._sound and self._chroma):
+    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int] | None:
+        """Chroma filters slowly, so it answers only for a whole chat, and one that it holds in full."""
+        connection = self._connection
+        if not connection or not connection.chroma.is_open or connection.has_failed or connection.slow_calls:
             return None
-        try:
-            async with asyncio.timeout(_QUERY_TIMEOUT):
-                await self._call.turn()
-                if self._sound and self._chroma:
-                    return await self._call(self._chroma.nearest, chat_id, vector, count)
-        except (ChromaError, TimeoutError) as error:
-            if self._url or isinstance(error, ChromaError):
-                self._sound, self._damaged = False, True
-            metrics.report_fault("A search in Chroma", error)
-        return None
+        if where.shape or any(Shape.of(grant)) or not (self._url or grant.chats[0] in connection.weights):
+            return None
+        if await self._db.read(queue.is_behind, grant.chats[0]):
+            return None
+        search = _in_thread(connection.chroma.nearest, grant.chats[0], vector, count)
+        await asyncio.wait([search], timeout=_QUERY_TIMEOUT)
+        if not search.done():
+            connection.note_slow(search)
+            return None
+        if isinstance(found := search.result(), ChromaError):
+            connection.has_failed = True
+            metrics.report_fault("A search in Chroma", found)
+            return None
+        return found
 
     async def step(self, *, add: bool = True) -> bool:
-        """Drop erased vectors, then add a batch of owed ones. True if there may be more to do.
+        """Drop erased vectors, or else add a batch of new ones. True if there may be more to do.
 
         A step runs to its end even if its caller is cancelled, as a write cut short costs a rebuild.
         """
-        step = asyncio.create_task(self._step(add and (self._leadership.runs_background or not self._in_ram)))
+        step = asyncio.create_task(self._step(add))
         self._steps.add(step)
         step.add_done_callback(self._steps.discard)
         return await asyncio.shield(step)
 
     async def catch_up(self) -> None:
-        """A failing Chroma is only logged: the database's vectors answer in its place."""
-        try:
-            while await self.step():
-                pass
-        except ChromaError as error:
-            metrics.report_fault("Indexing in Chroma", error)
+        """A failing Chroma is only logged: the scan answers in its place."""
+        for _ in range(2):  # the first failure may be damage, which a second try starts without
+            try:
+                while await self.step():
+                    pass
+                return
+            except ChromaError as error:
+                metrics.report_fault("Indexing in Chroma", error)
 
     async def drop_stale(self) -> None:
         """Return when the erased vectors are gone. A server that is away drops them once it is back."""
@@ -93,147 +119,125 @@ class ChromaIndex:
             metrics.report_fault("Dropping erased vectors", error)
 
     async def close(self) -> None:
-        await asyncio.gather(*self._steps, return_exceptions=True)
-        async with self._leadership.working:
-            await self._leave()
+        loop = asyncio.get_running_loop()
+        await asyncio.gather(
+            *(step for step in self._steps if step.get_loop() is loop), return_exceptions=True
+        )
+        await self._disconnect()
 
     async def _step(self, add: bool) -> bool:
         async with self._leadership.working:
             leads = await self._leadership.take()
-            if not leads and not self._url:
+            if self._connection and not await self._is_sound(self._connection, leads):
                 await self._disconnect()
+            if not (leads or self._url):
                 return False
-            if time.monotonic() > self._looked_at + _LOOK_EVERY:
-                await self._look_for_losses()
-            large = await self._db.read(queue.large_chats, self._seen if self._sound else -1) if add else {}
+            seen = self._connection.seen if self._connection else -1
+            large = await self._db.read(queue.large_chats, seen) if add and self._cap else []
             if not large and not await self._db.read(queue.any_stale):
                 return False
+            if not self._cap:
+                await self._wipe()
+                return True
             try:
-                return await self._advance(leads, large)
-            except ChromaError as error:
-                if self._url:
-                    raise
-                metrics.report_fault("Embedded Chroma, which is being rebuilt,", error)
-                return await self._advance(leads, large)
+                connection = self._connection or await self._connect(leads)
+                return leads and (await self._remove_stale(connection) or await self._add(connection, large))
+            except BaseException as error:
+                await self._disconnect()
+                if isinstance(error, ChromaError) and not self._url:
+                    await self._wipe()
+                raise
 
-    async def _advance(self, leads: bool, large: dict[int, int]) -> bool:
+    async def _is_sound(self, connection: _Connection, leads: bool) -> bool:
+        if connection.has_failed or connection.leads != leads or not connection.chroma.is_open:
+            return False
+        if time.monotonic() < connection.looked_at + _LOOK_EVERY:
+            return True
+        connection.looked_at = time.monotonic()
+        return await _in_thread(connection.chroma.is_intact) is True
+
+    async def _connect(self, leads: bool) -> _Connection:
+        prefix = await self._db.write(queue.prefix)
+        if self._url:
+            await _call(self._folder.wipe)  # of the time before the server
+            connection = _Connection(await _call(Chroma, self._url, prefix), leads)
+        else:
+            child = await _call(ChromaProcess, self._folder, prefix, await self._db.read(queue.checksums))
+            self._leadership.resources.enter_context(closing(child))
+            connection = _Connection(cast(Chroma, child), leads)
         try:
-            chroma = await self._ready(leads)
-            return leads and (await self._remove_stale(chroma) or await self._add_batch(chroma, large))
-        except BaseException as error:
-            self._sound, self._damaged = False, isinstance(error, ChromaError)
+            if leads:
+                await self._check_collections(connection)
+        except BaseException:
+            await _in_thread(connection.chroma.close)
             raise
+        self._connection = connection
+        return connection
 
-    async def _look_for_losses(self) -> None:
-        self._looked_at = time.monotonic()
-        if self._sound and self._chroma:
-            is_whole = False
-            with suppress(ChromaError):
-                is_whole = await self._call(
-                    self._folder.is_as_left if self._on_disk else self._chroma.has_all
-                )
-            self._sound &= is_whole
+    async def _check_collections(self, connection: _Connection) -> None:
+        """Start over with each that does not hold what the database expects, as after a crash during a write."""
+        chroma, known = connection.chroma, await self._db.read(queue.known_chats)
+        held = await _call(chroma.chats)
+        for chat_id in held & known:
+            if await _call(chroma.count_items, chat_id) == await self._db.read(queue.expected_count, chat_id):
+                connection.weights[chat_id] = await _call(chroma.weight, chat_id)
+        await self._start_over(connection, (held | known) - connection.weights.keys())
 
-    async def _ready(self, leads: bool) -> Chroma:
-        if self._sound and self._chroma and leads == self._led:
-            return self._chroma
-        await self._disconnect()
-        unsound = await self._check_folder() if leads else set()
-        place: str | Path | None = self._folder.path if self._on_disk else self._url
-        chroma = self._chroma = await self._call(process.connect, place, await self._db.write(queue.prefix))
-        if leads:
-            await self._check_collections(chroma, await self._call(chroma.chats_of, unsound))
-        self._sound, self._damaged, self._seen, self._led = True, False, -1, leads
-        return chroma
-
-    async def _check_folder(self) -> set[str]:
-        """Returns the collections that have lost their index."""
-        if self._damaged or not self._on_disk:
-            await self._call(self._folder.wipe)
-        unsound = set()
-        if self._on_disk:
-            unsound = await self._call(self._folder.verify, await self._db.read(queue.checksums))
-        if not self._url and await self._call(self._folder.is_empty):
-            await self._owe_again(await self._db.read(queue.known_chats))  # even should Chroma not start
-        return unsound
-
-    async def _check_collections(self, chroma: Chroma, unsound: set[int]) -> None:
-        """Start over with every collection that does not hold what the database expects."""
-        held, known = await self._call(chroma.chats), await self._db.read(queue.known_chats)
-        doubtful = unsound | (held ^ known) | await self._db.read(queue.interrupted)
-        await self._start_over(chroma, doubtful)
-        miscounted = set()
-        for chat_id in held - doubtful:
-            await self._db.write(queue.begin_writing, chat_id)  # counting loads the index, which could crash
-            if await self._call(chroma.count, chat_id) != await self._db.read(queue.expected_count, chat_id):
-                miscounted.add(chat_id)
-        await self._start_over(chroma, miscounted)
-        await self._end_writing()
-
-    async def _remove_stale(self, chroma: Chroma) -> bool:
+    async def _remove_stale(self, connection: _Connection) -> bool:
         stale = await self._db.read(queue.stale)
         for chat_id, item_ids in stale.items():
-            if not await self._may_write():
-                return True
-            await self._db.write(queue.begin_writing, chat_id)
             # Overwriting a vector costs several times what adding one does.
-            if len(item_ids) * 3 > await self._db.read(queue.expected_count, chat_id):
-                await self._start_over(chroma, {chat_id})
+            is_much = len(item_ids) * 3 > await self._db.read(queue.expected_count, chat_id)
+            if is_much or chat_id not in connection.weights:
+                await self._start_over(connection, {chat_id})
             else:
-                await self._write(chroma.remove, chat_id, item_ids)
-                await self._scrub()
-                await self._db.write(queue.clear_stale, chat_id, item_ids)
-            await self._end_writing()
-            self._seen = -1
+                await self._write(connection, connection.chroma.remove, chat_id, item_ids[:_MAX_REMOVED])
+                await self._db.write(queue.clear_stale, chat_id, item_ids[:_MAX_REMOVED])
+            connection.seen = -1
         return bool(stale)
 
-    async def _add_batch(self, chroma: Chroma, large: dict[int, int]) -> bool:
-        for chat_id in large:
-            if not await self._db.read(queue.is_due, chat_id):
+    async def _add(self, connection: _Connection, large: list[LargeChat]) -> bool:
+        for chat in large:
+            if chat.id in connection.evicted or not await self._db.read(queue.is_behind, chat.id):
                 continue
-            if not await self._may_write():
-                return True
-            if self._on_disk and not await self._call(self._folder.has_room):
+            if not (self._url or await _call(self._folder.has_room)):
                 return False
-            if batch := await self._db.write(queue.take_batch, chat_id):
-                await self._write(chroma.add, chat_id, list(batch), vectors.unpack(list(batch.values())))
-                await self._end_writing(more_follows=len(batch) == queue.BATCH)
-                return True
-        await self._keep_checksums()
-        self._seen = max(large.values(), default=self._seen)
+            if batch := await self._db.write(queue.take_batch, chat.id):
+                await self._make_room(connection, chat, weight_of(chat.length, width_of(batch.values())))
+                if chat.id not in connection.evicted:
+                    await self._write(connection, connection.chroma.add, chat.id, batch)
+                    connection.weights[chat.id] = await _call(connection.chroma.weight, chat.id)
+            return True
+        connection.seen = large[0].version if large else connection.seen
         return False
 
-    async def _write(self, method: Callable[..., None], *arguments: Any) -> None:
-        self._writing = True
-        try:
-            await self._call(method, *arguments)
-        finally:
-            self._writing = False
+    async def _make_room(self, connection: _Connection, chat: LargeChat, needed: int) -> None:
+        """Evict chats that have been quiet for longer than this one or, if that is not enough, this one."""
+        weights = connection.weights | {chat.id: max(needed, connection.weights.get(chat.id, 0))}
+        if (excess := sum(weights.values()) - self._cap) <= 0:
+            return
+        evicted = set()
+        for other in reversed(await self._db.read(queue.large_chats)):
+            if excess > 0 and other.version < chat.version and other.id in weights:
+                evicted.add(other.id)
+                excess -= weights[other.id]
+        connection.evicted |= (evicted := {chat.id} if excess > 0 else evicted)
+        await self._start_over(connection, evicted)
 
-    async def _may_write(self) -> bool:
-        """Not over files that something else has changed, or their damage would get into the checksums."""
-        if self._on_disk:
-            await self._look_for_losses()
-        return self._sound
+    async def _start_over(self, connection: _Connection, chat_ids: set[int]) -> None:
+        for chat_id in chat_ids:
+            connection.weights.pop(chat_id, None)
+        await self._write(connection, connection.chroma.drop, chat_ids)
+        await self._owe_again(chat_ids)
 
-    async def _end_writing(self, *, more_follows: bool = False) -> None:
-        if self._on_disk:
-            await self._call(self._folder.note_writes)
-            self._owes_checksums = True
-        if not more_follows:  # or filling a large chat would read its whole index for every batch
-            await self._keep_checksums()
-        await self._db.write(queue.end_writing)
+    async def _write(self, connection: _Connection, method: Callable[..., None], *arguments: Any) -> None:
+        if isinstance(failure := await connection.note_slow(_in_thread(method, *arguments)), ChromaError):
+            raise failure
+        await self._db.write(queue.keep_checksums, await _call(connection.chroma.checksums))
 
-    async def _keep_checksums(self) -> None:
-        if self._owes_checksums:
-            await self._db.write(queue.keep_checksums, await self._call(self._folder.checksums))
-            self._owes_checksums = False
-
-    async def _start_over(self, chroma: Chroma, chat_ids: set[int]) -> None:
-        if chat_ids:
-            await self._write(chroma.drop, chat_ids)
-            await self._scrub()
-            await self._owe_again(chat_ids)
+    async def _wipe(self) -> None:
+        await _call(self._folder.wipe)
+        await self._owe_again(await self._db.read(queue.known_chats))
 
     async def _owe_again(self, chat_ids: set[int]) -> None:
         for chat_id in chat_ids:
@@ -241,18 +245,25 @@ class ChromaIndex:
             while position is not None:
                 position = await self._db.write(queue.owe_again, chat_id, position)
 
-    async def _scrub(self) -> None:
-        if self._on_disk:
-            await self._call.alone(self._folder.scrub)
-
-    async def _leave(self) -> None:
-        with suppress(StoreError):  # without them, the next start rebuilds what has changed
-            if self._owes_checksums and await self._may_write():
-                await self._keep_checksums()
-        await self._disconnect()
-
     async def _disconnect(self) -> None:
-        chroma, self._chroma, self._sound, self._owes_checksums = self._chroma, None, False, False
-        if chroma:
-            with suppress(ChromaError):
-                await self._call.alone(chroma.close)
+        connection, self._connection = self._connection, None
+        if connection:
+            await _in_thread(connection.chroma.close if self._url else self._leadership.resources.close)
+
+
+async def _call[T](work: Callable[..., T], *arguments: Any) -> T:
+    if isinstance(result := await _in_thread(work, *arguments), ChromaError):
+        raise result
+    return result
+
+
+def _in_thread[T](work: Callable[..., T], *arguments: Any) -> asyncio.Future[T | ChromaError]:
+    """A fault is returned, not raised, as the caller may have stopped waiting."""
+
+    def guarded() -> T | ChromaError:
+        try:
+            return work(*arguments)
+        except Exception as error:
+            return ChromaError(f"Chroma failed ({describe(error)}); recall goes on without it.")
+
+    return asyncio.get_running_loop().run_in_executor(thread_pool("memory-chroma"), guarded)

@@ -6,32 +6,32 @@ handler. A crash in its native code would take the bot along, too.
 
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any, cast
+from typing import Any
 
-from memory_plugin.index.chroma.client import Chroma
-from memory_plugin.model.errors import StoreError, describe
+from memory_plugin.index.chroma.folder import Checksums, ChromaFolder
+from memory_plugin.model.errors import StoreError
 
-
-def connect(place: str | Path | None, prefix: str) -> Chroma:
-    """To a server's address, a folder or, with None, RAM. This blocks."""
-    return Chroma(place, prefix) if isinstance(place, str) else cast(Chroma, ChromaProcess(place, prefix))
+_START_TIMEOUT = 60  # seconds
+_CALL_TIMEOUT = 15  # no call writes more than 1,000 vectors, which takes a second or two
 
 
 class ChromaProcess:
-    """Has the methods of `Chroma`. They run one at a time."""
+    """Has the methods of `Chroma`, and looks after its files. They block, and run one at a time."""
 
-    def __init__(self, folder: Path | None, prefix: str) -> None:
-        self._one_at_a_time = threading.Lock()
+    def __init__(self, folder: ChromaFolder, prefix: str, expected: Checksums) -> None:
+        self._folder, self._one_at_a_time = folder, threading.RLock()
+        damaged = folder.verify(expected)
+        self._pipe = ThreadPoolExecutor(1, "memory-chroma-pipe")  # a pipe has no timeout, but a thread has
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", f"{__package__}.child"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -40,63 +40,67 @@ class ChromaProcess:
             start_new_session=True,
         )
         try:
-            self._ask("__init__", folder, prefix)
+            self._ask("__init__", folder.path.absolute(), prefix, timeout=_START_TIMEOUT)
+            self._ask("drop", {int(name.rpartition("-")[2]) for name in damaged})
+            folder.checksums()
         except BaseException:
-            self._end()
+            self.close()
             raise
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         return partial(self._ask, method)
 
-    def close(self) -> None:
-        try:
-            self._ask("close")
-        finally:
-            self._end()
+    @property
+    def is_open(self) -> bool:
+        return self._child.poll() is None
 
-    def _ask(self, method: str, *arguments: Any) -> Any:
-        requests, answers = self._child.stdin, self._child.stdout
-        assert requests and answers
+    def is_intact(self) -> bool:
+        return not self._folder.was_changed()
+
+    def checksums(self) -> Checksums:
+        return self._folder.checksums()
+
+    def add(self, chat_id: int, blobs: Mapping[int, bytes]) -> None:
+        self._write("add", chat_id, blobs)
+
+    def remove(self, chat_id: int, item_ids: Sequence[int]) -> None:
+        self._write("remove", chat_id, item_ids)
+
+    def drop(self, chat_ids: set[int]) -> None:
+        self._write("drop", chat_ids)
+
+    def close(self) -> None:
+        """All that it has acknowledged is on disk, so it is simply killed, which a frozen process obeys too."""
+        self._child.kill()
+        self._pipe.shutdown()
+        with suppress(OSError), self._child:  # closes the pipes and waits
+            pass
+        self._child.wait()
+
+    def _write(self, method: str, *arguments: Any) -> None:
+        with self._one_at_a_time:
+            if self._folder.was_changed():  # or the damage would get into the checksums
+                raise StoreError("something else has changed its files")
+            self._ask(method, *arguments)
+            if method != "add":
+                self._folder.scrub()
+
+    def _ask(self, method: str, *arguments: Any, timeout: float | None = None) -> Any:
         with self._one_at_a_time:
             try:
-                pickle.dump((method, arguments), requests)
-                requests.flush()
-                answer = pickle.load(answers)
-            except OSError, EOFError, pickle.UnpicklingError:
+                answer = self._pipe.submit(self._exchange, method, arguments).result(timeout or _CALL_TIMEOUT)
+            except TimeoutError:
+                self._child.kill()
+                raise StoreError("its process did not answer in time") from None
+            except OSError, EOFError, RuntimeError, pickle.UnpicklingError:
                 raise StoreError("its process has ended") from None
         if isinstance(answer, StoreError):
             raise answer
         return answer
 
-    def _end(self) -> None:
-        self._child.kill()
-        self._child.communicate()
-
-
-def _serve() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager sends it to both; the parent closes
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever Chroma prints stays out of the answers
-    requests, chroma = SimpleQueue[tuple[str, Any]](), Chroma.__new__(Chroma)
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    while True:
-        method, arguments = requests.get()
-        try:
-            answer = getattr(chroma, method)(*arguments)
-        except BaseException as error:  # a panic in Chroma's Rust is no `Exception`
-            answer = StoreError(describe(error))
-        pickle.dump(answer, answers)
-        answers.flush()
-
-
-def _listen(requests: SimpleQueue[tuple[str, Any]]) -> None:
-    """Exits as soon as the parent is gone, even during a write: the next leader may want the folder."""
-    try:
-        while True:
-            requests.put(pickle.load(sys.stdin.buffer))
-    finally:
-        os._exit(0)
-
-
-if __name__ == "__main__":
-    _serve()
+    def _exchange(self, method: str, arguments: Sequence[Any]) -> Any:
+        requests, answers = self._child.stdin, self._child.stdout
+        assert requests and answers
+        pickle.dump((method, arguments), requests)
+        requests.flush()
+        return pickle.load(answers)

@@ -3,13 +3,13 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import Context
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
+from memory_plugin.model.concurrency import LoopLock
 from memory_plugin.model.errors import StoreError
 from memory_plugin.model.settings import Settings
 from memory_plugin.storage.sql import files, state
@@ -27,10 +27,12 @@ class Leadership:
     A process with no background work leads too when a call needs Chroma, but makes way for any other.
     """
 
+    working = LoopLock()  # whoever holds this is not stepped down
+    _asking = LoopLock()
+
     def __init__(self, settings: Settings, db: Database) -> None:
         self.runs_background = False
-        self.working = asyncio.Lock()  # whoever holds this is not stepped down
-        self.on_leaving: Callable[[], Awaitable[None]] | None = None
+        self.resources = ExitStack()  # what only the leader may have open; closed before the lead is given up
         self._db, self._folder = db, settings.data_dir
         self._wanted = self._folder / "background.wanted"
         self._lock = (
@@ -40,7 +42,6 @@ class Leadership:
         )
         self._holder = uuid4().hex if settings.database_url else None
         self._leased_at = self._ask_again_at = -math.inf
-        self._asking = asyncio.Lock()
         self._keeper: asyncio.Task[None] | None = None
 
     @property
@@ -53,16 +54,16 @@ class Leadership:
         await self._db.open()
         async with self._asking:
             if time.monotonic() >= self._ask_again_at and self._take_lock():
-                self._keeper = self._keeper or asyncio.create_task(self._keep(), context=Context())
+                if self._keeper is None or self._keeper.done():
+                    self._keeper = asyncio.create_task(self._keep(), context=Context())
                 await self._take_lease()
         return self.held
 
     async def give_up(self) -> None:
-        if self._keeper and self._keeper.cancel():
+        if self._keeper and self._keeper.get_loop() is asyncio.get_running_loop() and self._keeper.cancel():
             await asyncio.wait([self._keeper])
         await self._release()
         self._keeper, self._ask_again_at = None, -math.inf
-        self.working, self._asking = asyncio.Lock(), asyncio.Lock()  # the next use may be on another loop
 
     def _take_lock(self) -> bool:
         if self._lock is None or self._lock.is_locked:
@@ -91,8 +92,6 @@ class Leadership:
             await asyncio.sleep(_ASK_EVERY)
             if not self.runs_background and self._lock and self._lock.is_locked and self._wanted.exists():
                 async with self.working:
-                    if self.on_leaving:
-                        await self.on_leaving()
                     self._ask_again_at = time.monotonic() + _MAKE_WAY_FOR
                     await self._release()
             elif self.held and (self.runs_background or self.working.locked()):
@@ -100,6 +99,7 @@ class Leadership:
                     await self._take_lease()
 
     async def _release(self) -> None:
+        await asyncio.to_thread(self.resources.close)
         had_lease, self._leased_at = self.held, -math.inf
         if self._lock:
             self._lock.release(force=True)

@@ -1,0 +1,62 @@
+"""Search by meaning beyond working memory: Chroma where it can answer, and otherwise the scan."""
+
+from itertools import batched
+from typing import Protocol
+
+import numpy as np
+
+from memory_plugin.index.working_memory import WorkingMemory
+from memory_plugin.model.privacy import Grant
+from memory_plugin.providers.vectors import Packed, Vector
+from memory_plugin.storage import stored_vectors
+from memory_plugin.storage.reading import Filter
+from memory_plugin.storage.sql.database import Database
+from memory_plugin.storage.sql.session import Transaction
+
+_SHORTLIST = 120  # of those that the bits rank first, so many are compared by their whole vectors
+NO_FILTER = Filter()
+
+
+class VectorIndex(Protocol):
+    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int] | None:
+        """Ids of the grant's items that pass the filter, nearest first. None if it cannot answer this read now.
+
+        Items in working memory may be left out. Hidden ones may be listed, so fetch them under the grant.
+        """
+
+
+class VectorSearch:
+    def __init__(self, *indexes: VectorIndex) -> None:
+        self._indexes = indexes
+
+    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter = NO_FILTER) -> list[int]:
+        """The answer of the first index that has one."""
+        for index in self._indexes:
+            if (ids := await index.nearest(grant, vector, count, where)) is not None:
+                return ids
+        return []
+
+
+class Scan:
+    """Compares the query with every vector, by its bits. It always answers, but must first read them all once."""
+
+    def __init__(self, db: Database, working_memory: WorkingMemory) -> None:
+        self._db, self._working_memory = db, working_memory
+
+    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int]:
+        return await self._db.read(self._nearest, grant, vector, count, where)
+
+    def _nearest(self, tx: Transaction, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int]:
+        # Members who joined at different times share one index.
+        index = self._working_memory.binary_index(tx, grant._replace(since=None), len(vector))
+        if grant.since is not None:
+            where = where._replace(since=max(grant.since, where.since or grant.since))
+        size = max(_SHORTLIST, 2 * count)
+        granted: dict[int, bytes] = {}
+        for shortlist in batched(index.likeliest(vector, where), size, strict=False):
+            granted |= stored_vectors.by_ids(tx, grant, shortlist)
+            if len(granted) > size // 2:
+                break
+        cosines = Packed.of(list(granted.values()), len(vector)).cosines(vector)
+        ids: list[int] = np.array(list(granted))[np.argsort(-cosines)[:count]].tolist()
+        return ids
