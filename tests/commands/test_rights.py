@@ -132,6 +132,7 @@ async def test_no_verb_ignores_its_argument(settings):
     ) as memory:
         world = World(memory)
         await world.say(ADMIN, "I planted tulips")
+        await memory.flush()
         before = await memory.browse.state(ADMIN)
         for name in set(typed) - take_words:
             answer = await world.say(ADMIN, f"/memory {name} @bob_u")
