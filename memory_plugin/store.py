@@ -33,7 +33,9 @@ class Store:
         self.indexer = Indexer(self.db, self.embeddings, self.leadership)
         self.chroma = ChromaIndex(settings, self.db, self.leadership)
         self.vectors = VectorSearch(self.chroma, Scan(self.db, self.working_memory))
-        self.retriever = Retriever(self.db, self.working_memory, self.indexer, self.vectors)
+        self.retriever = Retriever(
+            self.db, self.working_memory, self.indexer, self.vectors, self.embeddings, settings.timezone
+        )
         self.written = asyncio.Event()  # wakes the background work sooner than its next look would
 
     def reader(self, agent: str, identity: PlatformIdentity) -> Reader:

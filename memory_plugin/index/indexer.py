@@ -16,27 +16,27 @@ class Indexer:
     busy = LoopLock()
 
     def __init__(self, db: Database, embeddings: Embeddings, leadership: Leadership) -> None:
-        self._db, self.embeddings, self._leadership = db, embeddings, leadership
+        self._db, self._embeddings, self._leadership = db, embeddings, leadership
 
     def is_comparable(self, tx: Transaction) -> bool:
         """Whether the stored vectors are our embedder's. If not, a read must go by words."""
-        return queue.embedder(tx) in (None, self.embeddings.version)
+        return queue.embedder(tx) in (None, self._embeddings.version)
 
     async def query_vector(self, text: str) -> Vector | None:
-        return await self.embeddings.query(text) if await self._db.read(self.is_comparable) else None
+        return await self._embeddings.query(text) if await self._db.read(self.is_comparable) else None
 
     async def embed_batch(self) -> list[Item]:
         """Embed the next batch and return it. Hold `busy` meanwhile. Raises `EmbedderError`."""
-        if await self.embeddings.model() is None or not await self._adopt_our_model():
+        if await self._embeddings.model() is None or not await self._adopt_our_model():
             return []
-        classifier = await intents.classifier(self.embeddings)
+        classifier = await intents.classifier(self._embeddings)
         if batch := await self._db.read(queue.next_batch):
-            matrices = await self.embeddings.embed_passages([item.text for item in batch])
+            matrices = await self._embeddings.embed_passages([item.text for item in batch])
             made = [
                 Embedded(rows, classifier.read(item.text, rows[0]).traits)
                 for item, rows in zip(batch, matrices, strict=True)
             ]
-            await self._db.write(queue.store, self.embeddings.version, batch, made)
+            await self._db.write(queue.store, self._embeddings.version, batch, made)
         return batch
 
     async def drop_vectors(self) -> None:
@@ -45,14 +45,14 @@ class Indexer:
         after: int | None = 0
         while after is not None:
             after = await self._db.write(queue.drop_batch, after)
-        await self._db.write(queue.set_embedder, self.embeddings.version, "")
+        await self._db.write(queue.set_embedder, self._embeddings.version, "")
 
     async def _adopt_our_model(self) -> bool:
         """Only the leader replaces another model's vectors, or two processes would undo each other's work."""
         stored = await self._db.read(queue.embedder)
         if stored is None:
-            await self._db.write(queue.set_embedder, self.embeddings.version, None)
-        elif stored != self.embeddings.version:
+            await self._db.write(queue.set_embedder, self._embeddings.version, None)
+        elif stored != self._embeddings.version:
             if not await self._leadership.take():
                 return False
             await self.drop_vectors()

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select, update
+import orjson
+from sqlalchemy import Text, bindparam, cast, func, select, update
 
 from memory_plugin.model.items import Item
 from memory_plugin.providers import vectors
 from memory_plugin.providers.vectors import Vector
 from memory_plugin.storage import chats, contents, writing
 from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, selected_item
-from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql import schema, state
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
 from memory_plugin.storage.sql.schema import UNLEARNT, items
 from memory_plugin.storage.sql.session import Transaction
@@ -23,6 +24,7 @@ _BATCH_CHARACTERS = 12_000  # a live message waits for one batch at most, so lon
 _DROP_BATCH = 2000
 _TEXT_TRAITS = 7  # the bits of `traits` that come from the text; the others come with the vector
 
+_STORED_EMBEDDER = Prepared(select(cast(schema.state.c.value, Text)).where(schema.state.c.key == _EMBEDDER))
 _WAITING = items.c.vector_id.is_(None), ALIVE
 _NEXT = Prepared(SELECT_ITEMS.where(*_WAITING).order_by(items.c.at.desc()).limit(_BATCH))
 _ANY_UP_TO = Prepared(select(items.c.id).where(*_WAITING, items.c.id + 0 <= bindparam("last")).limit(1))
@@ -42,8 +44,7 @@ class Embedded(NamedTuple):
 
 def embedder(tx: Transaction) -> str | None:
     """None in a store that has never had a vector."""
-    stored: str | None = state.get(tx, _EMBEDDER)
-    return stored
+    return next((str(orjson.loads(value)) for (value,) in tx.rows(_STORED_EMBEDDER)), None)
 
 
 def set_embedder(tx: Transaction, version: str, replacing: str | None) -> None:
