@@ -5,9 +5,9 @@ import logging
 import re
 
 from memory_plugin import Kind, MemoryContext, Settings
-from memory_plugin.learning.model import connection
 from memory_plugin.model.errors import describe
 from memory_plugin.providers import lazy_litellm
+from memory_plugin.providers.models import connection
 
 SYSTEM = "You are a friendly assistant in a chat. Answer briefly, and do not invent what you do not remember."
 LONGEST_ANSWER = 2000  # fits a Telegram message even if every character is an emoji

@@ -4,12 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from memory_plugin.admin import Admin
     from memory_plugin.history import ImportReport, Survey
+    from memory_plugin.intake.events import ChatEvents
     from memory_plugin.intake.message import Message
     from memory_plugin.intake.spam.blocks import Block, SpamStatus
     from memory_plugin.learning.estimate import Estimate
     from memory_plugin.learning.learner import Learnt
     from memory_plugin.memory import Memory
+    from memory_plugin.model.details import Details
+    from memory_plugin.model.digest import Digest, DigestPoint
     from memory_plugin.model.errors import (
         EmbedderError,
         InputError,
@@ -20,16 +24,23 @@ if TYPE_CHECKING:
     )
     from memory_plugin.model.identity import Place, PlatformIdentity
     from memory_plugin.model.items import Item, Kind, Receipt, Refusal, Status
+    from memory_plugin.model.media import Media, MediaReader
     from memory_plugin.model.settings import Persona, Settings
     from memory_plugin.model.stats import Stats
     from memory_plugin.providers.embedders import Embedder
-    from memory_plugin.providers.models import Model
+    from memory_plugin.providers.models import Completion, Model, ModelError
     from memory_plugin.recall import Expert, Hit, MemoryContext, Quote
     from memory_plugin.storage.chat_events import Stay
     from memory_plugin.tools import MemoryTools
 
 __all__ = [
+    "Admin",
     "Block",
+    "ChatEvents",
+    "Completion",
+    "Details",
+    "Digest",
+    "DigestPoint",
     "Embedder",
     "EmbedderError",
     "Estimate",
@@ -41,12 +52,15 @@ __all__ = [
     "Kind",
     "Learnt",
     "LimitError",
+    "Media",
+    "MediaReader",
     "Memory",
     "MemoryContext",
     "MemoryPluginError",
     "MemoryTools",
     "Message",
     "Model",
+    "ModelError",
     "Persona",
     "Place",
     "PlatformIdentity",
@@ -67,19 +81,24 @@ _MODULES = (
     "model.errors",
     "model.identity",
     "model.items",
+    "model.details",
+    "model.digest",
     "model.settings",
     "model.stats",
+    "model.media",
     "intake.message",
     "intake.spam.blocks",
     "storage.chat_events",
     "providers.embedders",
     "providers.models",
+    "intake.events",
     "recall",
     "learning.learner",
     "learning.estimate",
     "history",
     "tools",
     "memory",
+    "admin",
 )
 
 if not TYPE_CHECKING:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from memory_plugin.erasure.eraser import Eraser
 from memory_plugin.history import History
@@ -15,13 +15,13 @@ from memory_plugin.intake.controls import Controls
 from memory_plugin.intake.events import ChatEvents
 from memory_plugin.intake.knowledge import Knowledge
 from memory_plugin.intake.message import BotReply, Message
-from memory_plugin.intake.reads import Reads
+from memory_plugin.intake.reads import Reads, current_reads
 from memory_plugin.intake.spam.blocks import Blocks
 from memory_plugin.learning.learner import Learner, Learnt
 from memory_plugin.learning.planning import plan_searches
 from memory_plugin.model import limits, metrics
+from memory_plugin.model.digest import Digest
 from memory_plugin.model.errors import InputError
-from memory_plugin.model.faults import log_and_continue
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import SPOKEN, Item, Kind, Receipt
 from memory_plugin.model.limits import checked_text
@@ -32,10 +32,13 @@ from memory_plugin.providers.embedders import Embedder
 from memory_plugin.providers.models import Model
 from memory_plugin.recall import Expert, Hit, MemoryContext, Quote, Recaller
 from memory_plugin.recall.browsing import Browser
-from memory_plugin.runtime import PeriodicTask, Runtime
+from memory_plugin.runtime import Runtime
 from memory_plugin.storage import accounts
 from memory_plugin.storage.maintenance import counting
 from memory_plugin.tools import MemoryTools
+
+# The adapters' flow reaches what lies below through this module.
+__all__ = ["Memory", "MemoryContext", "MemoryTools", "Message", "Quote", "Reads", "current_reads"]
 
 
 class Memory:
@@ -55,9 +58,7 @@ class Memory:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.settings = settings or Settings()
-        self._runtime = Runtime(self.settings, clock, background, embedder)
-        self._model = model
-        self._runtime.periodic_tasks.append(PeriodicTask("Learning", self._learn_what_is_due, every=5))
+        self._runtime = Runtime(self.settings, clock, background, embedder, model)
         self.store = self._runtime.store
         self._agents: dict[str, Memory] = {}
         self._accounts: dict[tuple[str, str, str], asyncio.Task[str]] = {}
@@ -236,6 +237,14 @@ class Memory:
         self._note_found(identity, (item for expert in experts for item in expert.evidence))
         return experts
 
+    async def digest(
+        self, identity: PlatformIdentity, *, since: datetime | None = None, language: str | None = None
+    ) -> Digest:
+        """What happened in this chat since a time, by default since this person last spoke."""
+        digest = await self.learning.digest(identity, since=since, language=language)
+        self._note_found(identity, digest.read)
+        return digest
+
     def tools(self, identity: PlatformIdentity, *, message_id: str | None = None) -> MemoryTools:
         """Tools for the bot's model, bound to this person in this chat, and to the message being answered."""
         remember = partial(self.remember, identity, message_id=message_id)
@@ -268,10 +277,6 @@ class Memory:
             )
         self._runtime.reads.note(self.agent_id, identity.chat, _reads_of(context, message_id))
         return context
-
-    async def context_or_empty(self, identity: PlatformIdentity, query: str, **options: Any) -> MemoryContext:
-        context = await log_and_continue("Recall", self.context(identity, query, **options), timeout=15)
-        return MemoryContext.after_fault(identity, query) if context is None else context
 
     async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> MemoryContext:
         """The chat's most useful learnt items, as a prompt prefix that stays the same until they change."""
@@ -314,12 +319,17 @@ class Memory:
         `replaces` is the id of a fact that it outdates. It is erased with the message `message_id`.
         """
         self._runtime.start()
+        await self._runtime.recorder.drain()
+        reads = current_reads.get()
         return await self.learning.remember(
             identity,
             text,
             category=category,
             shareable=shareable,
             expires_at=expires_at,
+            replaces=replaces,
+            message_id=message_id,
+            shown=list(reads.items.values()) if reads and reads.is_open else (),
         )
 
     async def set_sharing(self, identity: PlatformIdentity, shares: bool) -> None:
@@ -359,14 +369,10 @@ class Memory:
         self.history = History(self.store, agent_id)
         self.knowledge = Knowledge(self.store, agent_id)
         self.erase = Eraser(self.store, agent_id, self._runtime.recorder.drain)
-        self.learning = Learner(self.store, agent_id, self._model)
+        self.learning = Learner(self._runtime.learning, agent_id)
         self.recall = Recaller(self.store, agent_id, partial(plan_searches, self.learning.model))
         self.browse = Browser(self.store, agent_id)
         self._agents[agent_id] = self
-
-    async def _learn_what_is_due(self) -> None:
-        for agent_id in await self._runtime.agents():
-            await self.agent(agent_id).learning.tick()
 
 
 def _reads_of(context: MemoryContext, message_id: str | None = None) -> Reads:

@@ -12,10 +12,12 @@ from memory_plugin.history import backups
 from memory_plugin.intake import indexing
 from memory_plugin.intake.reads import RecentReads
 from memory_plugin.intake.recording import Recorder
+from memory_plugin.learning.loop import LearningLoop
 from memory_plugin.model import metrics
 from memory_plugin.model.errors import SettingsError
 from memory_plugin.model.settings import Settings
 from memory_plugin.providers.embedders import Embedder
+from memory_plugin.providers.models import Model
 from memory_plugin.storage import chats, embedding_queue
 from memory_plugin.storage.sql import state
 from memory_plugin.store import Store
@@ -36,10 +38,16 @@ class PeriodicTask(NamedTuple):
 
 class Runtime:
     def __init__(
-        self, settings: Settings, clock: Callable[[], float], background: bool, embedder: Embedder | None
+        self,
+        settings: Settings,
+        clock: Callable[[], float],
+        background: bool,
+        embedder: Embedder | None,
+        model: Model | None,
     ) -> None:
         self.store = store = Store(settings, clock, embedder)
         self.recorder = Recorder(store)
+        self.learning = LearningLoop(store, model)
         self.reads = RecentReads()
         self.before_close: list[Callable[[], Awaitable[None]]] = []
         self.periodic_tasks = [
@@ -48,6 +56,7 @@ class Runtime:
             PeriodicTask("Erasing what has expired", partial(expiry.erase_expired, store), every=2),
             PeriodicTask("Applying retention", partial(expiry.apply_retention, store), every=_HOUR),
             PeriodicTask("Compacting the store", partial(purge.compact, store), every=24 * _HOUR),
+            PeriodicTask("Learning", self.learning.tick, every=5),
             PeriodicTask("Measuring the backlog", self._measure_backlog, every=30),
             PeriodicTask("Saving faults", self._save_faults, every=10, leader_only=False),
         ]

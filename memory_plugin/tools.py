@@ -6,8 +6,8 @@ from typing import Annotated, Any, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from memory_plugin.learning.schemas import FactType
 from memory_plugin.model import metrics
+from memory_plugin.model.details import FactType
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.items import Item
 from memory_plugin.model.limits import BUDGET, MAX_ID, MAX_REMEMBERED

@@ -3,6 +3,6 @@
 from aiogram_memory.audience import identify
 from aiogram_memory.setup import setup_memory
 from memory_plugin.commands import CommandNames
-from memory_plugin.unrecorded import off_the_record
+from memory_plugin.model.unrecorded import off_the_record
 
 __all__ = ["CommandNames", "identify", "off_the_record", "setup_memory"]

@@ -77,6 +77,12 @@ def author_of(message: Message) -> User | Chat:
 
 def speaker_at(message: Message, speaker: User | Chat) -> PlatformIdentity:
     """`speaker`, in the conversation that `message` belongs to."""
+    identity = _speaker_at(message, speaker)
+    is_protected = message.has_protected_content or chat_type_of(message) not in ORDINARY_CHAT_TYPES
+    return replace(identity, protected=True) if is_protected else identity
+
+
+def _speaker_at(message: Message, speaker: User | Chat) -> PlatformIdentity:
     chat, chat_type = message.chat, chat_type_of(message)
     if chat_type in ORDINARY_CHAT_TYPES:
         return speaker_in(chat, speaker, topic_of(message))

@@ -1,5 +1,6 @@
 """What happens in a chat besides talk: joins and leaves, upgrades, timers, reactions, deletions."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from aiogram import Bot
@@ -12,12 +13,11 @@ from aiogram.types import (
     TelegramObject,
 )
 
-from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import ChatType, business_chat, chat_with_id, speaker_in, type_of_chat
 from aiogram_memory.delivery import TelegramPlatform, is_present
-from aiogram_memory.turn import Turn
+from aiogram_memory.turn import TelegramTurn
 from memory_plugin import Memory
-from memory_plugin.commands import Incoming
+from memory_plugin.adapter import Adapter
 
 
 def is_chat_event(event: TelegramObject) -> bool:
@@ -25,6 +25,8 @@ def is_chat_event(event: TelegramObject) -> bool:
         return bool(
             event.new_chat_members
             or event.left_chat_member
+            or event.forum_topic_created
+            or event.forum_topic_edited
             or event.migrate_to_chat_id
             or event.migrate_from_chat_id
             or event.message_auto_delete_timer_changed
@@ -32,36 +34,39 @@ def is_chat_event(event: TelegramObject) -> bool:
     return isinstance(event, ChatMemberUpdated | MessageReactionUpdated | BusinessMessagesDeleted)
 
 
-class ChatEvents:
-    def __init__(self, accounts: Accounts) -> None:
-        self._accounts = accounts
-
-    async def note(self, turn: Turn) -> None:
-        memory, event = (await self._accounts.of(turn.bot)).memory, turn.event
-        if isinstance(event, Message) and (turn.is_everyday or turn.chat_type is ChatType.CHANNEL):
-            await _note_service_message(memory, turn.bot, event)
-        elif isinstance(event, ChatMemberUpdated):
-            await _note_membership(memory, turn.bot, event)
-        elif isinstance(event, MessageReactionUpdated) and event.user:
-            emojis = [each.emoji for each in event.new_reaction if isinstance(each, ReactionTypeEmoji)]
-            await memory.react(speaker_in(event.chat, event.user), str(event.message_id), emojis)
-        elif isinstance(event, BusinessMessagesDeleted):
-            for message_id in event.message_ids:
-                await memory.erase.message(
-                    business_chat(event.business_connection_id, event.chat), str(message_id)
-                )
-
-    async def greet(self, bot: Bot, change: ChatMemberUpdated) -> None:
-        """Tell a group that the bot has just entered what it does."""
-        if type_of_chat(change.chat) is ChatType.GROUP and _is_about(bot, change) and _arrives(change):
-            adder = change.from_user
-            incoming = Incoming(speaker_in(change.chat, adder), language=adder.language_code)
-            platform = TelegramPlatform(bot, change.chat, adder)
-            await (await self._accounts.of(bot)).commands.greet(incoming, platform)
+async def note(adapter: Adapter, turn: TelegramTurn) -> None:
+    memory, event = (await adapter.account(turn.account_id)).memory, turn.event
+    if isinstance(event, Message) and (turn.platform or turn.chat_type is ChatType.CHANNEL):
+        await _note_service_message(memory, turn, event)
+    elif isinstance(event, ChatMemberUpdated):
+        await _note_membership(memory, turn.bot, event)
+    elif isinstance(event, MessageReactionUpdated) and event.user:
+        emojis = [each.emoji for each in event.new_reaction if isinstance(each, ReactionTypeEmoji)]
+        await memory.react(speaker_in(event.chat, event.user), str(event.message_id), emojis)
+    elif isinstance(event, BusinessMessagesDeleted):
+        for message_id in event.message_ids:
+            await memory.erase.message(
+                business_chat(event.business_connection_id, event.chat), str(message_id)
+            )
 
 
-async def _note_service_message(memory: Memory, bot: Bot, message: Message) -> None:
-    here = chat_with_id(message.chat.id)
+async def greet(adapter: Adapter, turn: TelegramTurn, change: ChatMemberUpdated) -> None:
+    """Tell a group that the bot has just entered what it does."""
+    if type_of_chat(change.chat) is ChatType.GROUP and _is_about(turn.bot, change) and _arrives(change):
+        await turn.look_up_username()
+        incoming = replace(turn.incoming, who=speaker_in(change.chat, change.from_user))
+        platform = TelegramPlatform(turn.bot, change.chat, change.from_user)
+        await (await adapter.account(turn.account_id)).commands.greet(incoming, platform)
+
+
+async def _note_service_message(memory: Memory, turn: TelegramTurn, message: Message) -> None:
+    bot, here = turn.bot, chat_with_id(message.chat.id)
+    if (
+        (topic := message.forum_topic_created or message.forum_topic_edited)
+        and topic.name
+        and turn.who.thread_id
+    ):
+        await memory.events.topic_named(turn.who, topic.name)
     if message.migrate_to_chat_id:
         await memory.events.moved(here, chat_with_id(message.migrate_to_chat_id))
     if message.migrate_from_chat_id:

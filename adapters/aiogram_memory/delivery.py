@@ -28,9 +28,10 @@ from aiogram_memory.audience import is_ephemeral, topic_of
 from aiogram_memory.rendering import render
 from memory_plugin import PlatformIdentity
 from memory_plugin.commands import CannotWriteFirst, Reply, Role
-from memory_plugin.unrecorded import off_the_record
+from memory_plugin.model.unrecorded import off_the_record
 
 _ATTEMPTS = 4
+_SUPERGROUP_OFFSET = 10**12
 _LONGEST_WAIT_SECONDS = 120
 _MODERATORS = ("creator", "administrator")
 _NO_SUCH_DM = ("chat not found", "PEER_ID_INVALID")
@@ -59,21 +60,30 @@ class TelegramPlatform:
         chat_id, user_id = int(str(who.chat_id)), int(who.user_id)
         is_here = (chat_id, user_id) == (self.chat.id, self.speaker.id)
         if isinstance(self.speaker, Chat) and is_here:
-            return Role.MODERATOR if self.speaker.id == chat_id else Role.MEMBER
-        # People may write under a channel's posts without being members of its group.
-        just_wrote = is_here and not self.press_id
+            return Role.MODERATOR if self.speaker.id == chat_id else Role.OUTSIDER
         try:
             member = await self.bot.get_chat_member(chat_id, user_id)
         except TelegramAPIError:
             # getChatMember is only guaranteed to a bot that is an admin.
             if any(admin.user.id == user_id for admin in await self.bot.get_chat_administrators(chat_id)):
                 return Role.MODERATOR
-            if is_here:
-                return Role.MEMBER
-            raise
+            if not is_here:
+                raise
+            # People may write under a channel's posts without being members of its group.
+            return Role.OUTSIDER if (await self.bot.get_chat(chat_id)).linked_chat_id else Role.MEMBER
         if member.status in _MODERATORS:
             return Role.MODERATOR
-        return Role.MEMBER if is_present(member) or just_wrote else Role.OUTSIDER
+        return Role.MEMBER if is_present(member) else Role.OUTSIDER
+
+    async def is_protected(self, who: PlatformIdentity) -> bool:
+        if who.chat_id == str(self.chat.id) and self.message and self.message.has_protected_content:
+            return True
+        return bool((await self.bot.get_chat(int(str(who.chat_id)))).has_protected_content)
+
+    def message_link(self, who: PlatformIdentity, message_id: str) -> str | None:
+        """Only a supergroup's messages have links, which open for its members."""
+        number = -int(who.chat_id or 0) - _SUPERGROUP_OFFSET
+        return f"https://t.me/c/{number}/{message_id}" if number > 0 and message_id.isdecimal() else None
 
     async def sees_every_message(self) -> bool:
         if (await self.bot.me()).can_read_all_group_messages is not False:
@@ -130,6 +140,8 @@ class TelegramPlatform:
         return address
 
     async def _send(self, reply: Reply, address: dict[str, Any]) -> str | None:
+        if reply.protected:
+            address = {**address, "protect_content": True}
         for part in render(reply):
             await self._call(SendMessage(**address, **part))
         if file := reply.attachment:

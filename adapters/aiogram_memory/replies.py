@@ -4,8 +4,9 @@ import html
 import re
 import uuid
 from collections.abc import Set
-from dataclasses import replace
+from contextlib import nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from aiogram import Bot
@@ -16,13 +17,12 @@ from aiogram.methods import DeleteMessage, DeleteMessages, TelegramMethod
 from aiogram.types import Message
 from cachetools import LRUCache
 
-from aiogram_memory.accounts import Accounts
 from aiogram_memory.audience import ChatType, author_of, chat_type_of, chat_with_id, is_ephemeral, speaker_at
-from aiogram_memory.content import edited_at, text_of, without_command
-from aiogram_memory.turn import Turn, current_turn
+from aiogram_memory.content import edited_at, replied_to, text_of
+from aiogram_memory.turn import TelegramTurn
+from memory_plugin.adapter import Adapter
 from memory_plugin.model.faults import logging_faults
-from memory_plugin.model.tasks import TaskRunner
-from memory_plugin.unrecorded import is_off_the_record
+from memory_plugin.model.unrecorded import is_off_the_record
 
 _HTML_TAG = re.compile(r"<[^<>]*>")
 
@@ -31,14 +31,13 @@ class _Returned(NamedTuple):
     """A reply that a handler returned instead of sending. Holding the method keeps its `id()` unique."""
 
     method: TelegramMethod[Any]
-    turn: Turn
+    turn: TelegramTurn
     provisional_id: str | None
 
 
 class ReplyRecorder:
-    def __init__(self, accounts: Accounts, tasks: TaskRunner, chat_types: Set[ChatType]) -> None:
-        self._accounts = accounts
-        self._tasks = tasks
+    def __init__(self, adapter: Adapter, chat_types: Set[ChatType]) -> None:
+        self._adapter, self._tasks = adapter, adapter.tasks
         self._chat_types = chat_types
         self._watched: set[int] = set()
         self._returned: LRUCache[int, _Returned] = LRUCache(256)
@@ -69,14 +68,19 @@ class ReplyRecorder:
                 await self._note(bot, method, result)
         return result
 
-    async def note_returned(self, turn: Turn, method: TelegramMethod[Any], *, is_polling: bool) -> None:
+    async def note_returned(
+        self, turn: TelegramTurn, method: TelegramMethod[Any], *, is_polling: bool
+    ) -> None:
         """Under a webhook, a returned reply may leave in the HTTP response, unseen by the session."""
-        text = _text_to_send(turn, method) if not is_polling and turn.chat_type in self._chat_types else None
-        is_new = text and getattr(method, "message_id", None) is None
-        provisional_id = f"unsent-{uuid.uuid4().hex}" if is_new else None
+        text = _text_to_send(turn, method) if not is_polling and turn.is_kept_type else None
+        edited_id = getattr(method, "message_id", None)
+        provisional_id = f"unsent-{uuid.uuid4().hex}" if text and edited_id is None else None
         if text:
-            recording = self._record_returned(turn, text, provisional_id, getattr(method, "message_id", None))
-            await self._tasks.finish("Recording the bot's reply", recording)
+            # Whole seconds, as in Telegram's own times, or the next edit could seem the older.
+            now = datetime.now(UTC).replace(microsecond=0) if edited_id else None
+            await self._adapter.record_reply(
+                turn.account_id, turn.who, text, message_id=provisional_id or str(edited_id), edited_at=now
+            )
         self._returned[id(method)] = _Returned(method, turn, provisional_id)
 
     async def _note(self, bot: Bot, method: TelegramMethod[Any], result: object) -> None:
@@ -84,12 +88,11 @@ class ReplyRecorder:
             deleted = [method.message_id] if isinstance(method, DeleteMessage) else method.message_ids
             self._tasks.start("Forgetting a deleted message", self._forget(bot, method.chat_id, deleted))
             return
-        _, turn, provisional_id = self._returned.pop(id(method), (method, current_turn.get(), None))
-        for sent in result if isinstance(result, list) else [result]:
-            if isinstance(sent, Message) and self._is_kept(sent):
-                await self._tasks.finish(
-                    "Recording the bot's reply", self._record(bot, sent, turn, provisional_id)
-                )
+        returned = self._returned.pop(id(method), None)
+        with self._adapter.resumed(returned.turn) if returned else nullcontext():
+            for sent in result if isinstance(result, list) else [result]:
+                if isinstance(sent, Message) and self._is_kept(sent):
+                    await self._record(bot, sent, returned.provisional_id if returned else None)
 
     def _is_kept(self, sent: Message) -> bool:
         has_words = bool(text_of(sent) or sent.edit_date)
@@ -99,58 +102,32 @@ class ReplyRecorder:
             and not (sent.forward_origin or is_ephemeral(sent))
         )
 
-    async def _record(self, bot: Bot, sent: Message, turn: Turn | None, provisional_id: str | None) -> None:
-        memory = (await self._accounts.of(bot)).memory
+    async def _record(self, bot: Bot, sent: Message, provisional_id: str | None) -> None:
         listener = speaker_at(sent, sent.chat if sent.chat.type == "private" else author_of(sent))
-        answers = str(sent.reply_to_message.message_id) if sent.reply_to_message else None
-        if turn and (turn.bot.id, turn.identity.chat) == (bot.id, listener.chat):
-            listener, answers = replace(turn.identity, thread_id=listener.thread_id), turn.message_id
-        elif turn and _passes_on(turn, sent):
-            return
+        record = partial(self._adapter.record_reply, str(bot.id), listener)
         if provisional_id:  # an edit to nothing withdraws the stand-in
-            await memory.record_reply(listener, "", message_id=provisional_id, edited_at=sent.date)
-        await memory.record_reply(
-            listener,
+            await record("", message_id=provisional_id, edited_at=sent.date)
+        parent = replied_to(sent)
+        await record(
             text_of(sent),
             message_id=str(sent.message_id) if sent.message_id else None,
-            answers=answers,
-            context=turn.context if turn else None,
+            reply_to=str(parent.message_id) if parent else None,
             sent_at=sent.date,
             edited_at=edited_at(sent),
         )
 
-    async def _record_returned(
-        self, turn: Turn, text: str, new_id: str | None, edited_id: int | None
-    ) -> None:
-        memory = (await self._accounts.of(turn.bot)).memory
-        await memory.record_reply(
-            turn.identity,
-            text,
-            message_id=new_id or str(edited_id),
-            answers=turn.message_id,
-            context=turn.context,
-            # Whole seconds, as in Telegram's own times, or the next edit could seem the older.
-            edited_at=datetime.now(UTC).replace(microsecond=0) if edited_id else None,
-        )
-
     async def _forget(self, bot: Bot, chat_id: int | str, message_ids: list[int]) -> None:
-        memory = (await self._accounts.of(bot)).memory
+        memory = (await self._adapter.account(str(bot.id))).memory
         for message_id in message_ids:
             await memory.erase.message(chat_with_id(chat_id), str(message_id))
 
     async def _follow(self, bot: Bot, old_id: int | str | None, new_id: int) -> None:
         if old_id is not None:
-            memory = (await self._accounts.of(bot)).memory
+            memory = (await self._adapter.account(str(bot.id))).memory
             await memory.events.moved(chat_with_id(old_id), chat_with_id(new_id))
 
 
-def _passes_on(turn: Turn, sent: Message) -> bool:
-    """Someone's words relayed to another chat are a forward in all but name: no erasure would find them."""
-    words = without_command(text_of(turn.message)).strip() if turn.message else ""
-    return bool(words) and words in text_of(sent)
-
-
-def _text_to_send(turn: Turn, method: TelegramMethod[Any]) -> str | None:
+def _text_to_send(turn: TelegramTurn, method: TelegramMethod[Any]) -> str | None:
     """The words that `method` would put before everyone in the turn's own chat."""
     seen = turn.shown_message
     if seen is None or str(getattr(method, "chat_id", None)) != str(seen.chat.id):

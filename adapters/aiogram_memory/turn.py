@@ -1,129 +1,148 @@
-"""One update on its way through the bot, and what memory has made of it so far."""
+"""A Telegram update as the `Turn` that memory's flow takes."""
 
-from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Set
+from dataclasses import replace
+from functools import partial
 
 from aiogram import Bot
-from aiogram.types import CallbackQuery, Message, TelegramObject, Update
+from aiogram.types import CallbackQuery, Message, MessageOriginChannel, TelegramObject, Update
 from aiogram.types.update import UpdateTypeLookupError
 
+import memory_plugin
+from aiogram_memory import content
 from aiogram_memory.audience import (
     ORDINARY_CHAT_TYPES,
+    ChatType,
     author_of,
     chat_type_of,
+    identify,
     is_ephemeral,
     shown_message,
     speaker_at,
     speaker_of,
     stranger,
 )
-from aiogram_memory.content import edited_at, replied_to, text_of
 from aiogram_memory.delivery import TelegramPlatform
-from memory_plugin import Memory, MemoryContext
+from memory_plugin import Media, PlatformIdentity
+from memory_plugin.adapter import Turn
 from memory_plugin.commands import Incoming
-from memory_plugin.model.items import Receipt
+from memory_plugin.model.faults import log_and_continue
 
-type Handler = Callable[[TelegramObject, dict[str, Any]], Awaitable[Any]]
-
-TURN_KEY = "memory_turn"
-EVERYDAY_UPDATES = ("message", "edited_message", "callback_query")
+ORDINARY_UPDATES = ("message", "edited_message", "callback_query")
 
 
-@dataclass
-class Turn:
-    bot: Bot
-    event: TelegramObject
-    is_edit: bool = False
-    is_command: bool = False
-    receipt: Receipt | None = None
-    notices_given: bool = False
-    context: MemoryContext | None = None
-
-    def __post_init__(self) -> None:
-        self.speaker = speaker_of(self.event)
-        self.shown_message = message = shown_message(self.event)
-        self.identity = (
-            speaker_at(message, self.speaker) if message and self.speaker else stranger(self.speaker)
-        )
-        self.chat_type = chat_type_of(message) if message and self.identity.chat else None
-
-    @classmethod
-    def of(cls, bot: Bot, update: Update) -> Self:
-        try:
-            kind = update.event_type
-        except UpdateTypeLookupError:
-            return cls(bot, update)
-        turn = cls(bot, update.event, is_edit=kind.startswith("edited_"))
+class TelegramTurn(Turn):
+    def __init__(
+        self,
+        bot: Bot,
+        event: TelegramObject,
+        kept_types: Set[ChatType],
+        usernames: dict[int, str | None],
+        *,
+        reads_media: bool = False,
+    ) -> None:
+        self._usernames, bot_username = usernames, usernames.get(bot.id)
+        kind, self.event = _unwrapped(event)
+        self.bot, self.is_edit = bot, kind.startswith("edited_")
+        self.speaker, self.shown_message = speaker, shown = speaker_of(self.event), shown_message(self.event)
         # However much another kind of update looks like a DM, it is none.
-        return cls(bot, update) if turn.is_everyday and kind not in EVERYDAY_UPDATES else turn
+        if shown and chat_type_of(shown) in ORDINARY_CHAT_TYPES and kind not in ORDINARY_UPDATES:
+            self.shown_message = shown = None
+        who = speaker_at(shown, speaker) if shown and speaker else stranger(speaker)
+        self.chat_type = chat_type_of(shown) if shown and who.chat else None
+        self.is_kept_type = self.chat_type in kept_types
+        super().__init__(str(bot.id), _incoming(self.event, who, self.is_edit, bot_username))
+        if shown and speaker and self.chat_type in ORDINARY_CHAT_TYPES:
+            press_id = self.event.id if isinstance(self.event, CallbackQuery) else None
+            self.platform = TelegramPlatform(bot, shown.chat, speaker, shown, press_id, bot_username)
+        if isinstance(self.event, Message) and self.is_kept_type:
+            self._read(self.event, reads_media)
+        self.may_be_remembered = self.is_remembered  # what no handler's flag can undo
 
     @property
-    def speaker_key(self) -> tuple[int, str]:
-        return self.bot.id, self.identity.person
+    def reader(self) -> PlatformIdentity:
+        return identify(self.event) if self.is_kept_type else stranger(self.speaker)
 
-    @property
-    def is_everyday(self) -> bool:
-        """In a real DM or a group: only there are commands answered and notices given."""
-        return self.chat_type in ORDINARY_CHAT_TYPES
+    async def before_notices(self) -> None:
+        if self.platform and self.who.is_group and self.bot.id not in self._usernames:
+            await self.look_up_username()
 
-    @property
-    def message(self) -> Message | None:
-        return self.event if isinstance(self.event, Message) else None
+    async def look_up_username(self) -> None:
+        """The bot's own, which is asked for once."""
+        if not (bot_username := self._usernames.get(self.bot.id)):
+            me = await log_and_continue("Looking up the bot's username", self.bot.me())
+            bot_username = self._usernames[self.bot.id] = me.username if me else None
+        self.incoming = replace(self.incoming, bot_username=bot_username)
+        if isinstance(self.platform, TelegramPlatform):
+            self.platform = replace(self.platform, bot_username=bot_username)
 
-    @property
-    def message_id(self) -> str | None:
-        message = self.message
-        return (
-            str(message.message_id) if message and message.message_id and not is_ephemeral(message) else None
+    def _read(self, message: Message, reads_media: bool) -> None:
+        origin = None if message.is_automatic_forward else message.forward_origin
+        channel = (
+            origin.chat.title if isinstance(origin, MessageOriginChannel) and origin.chat.username else None
         )
-
-    async def record_in(self, memory: Memory) -> Receipt:
-        if (message := self.message) is None:
-            raise TypeError(f"{type(self.event).__name__} is no message")
-        parent = replied_to(message)
-        quoted = author_of(parent) if parent and text_of(parent) else None
-        return await memory.record(
-            self.identity,
-            "" if self.is_command else text_of(message),  # what is edited into a command loses its old words
-            message_id=self.message_id,
+        # Any other forward is the words of someone who was not asked.
+        self.is_remembered = not (is_ephemeral(message) or (origin and not channel))
+        file = content.file_of(message) if reads_media else None
+        text = self.incoming.text or (file.label if file else "")
+        if is_ephemeral(message) or not (text or self.is_edit):
+            return
+        parent = content.replied_to(message)
+        parents_author = str(author_of(parent).id) if parent else None
+        quotes = parent and parents_author != self.account_id and content.text_of(parent)
+        opening = message.reply_to_message and message.reply_to_message.forum_topic_created
+        self.message = memory_plugin.Message(
+            identity=self.who,
+            text=text,
+            message_id=str(message.message_id) if message.message_id else None,
             sent_at=message.date,
             reply_to=str(parent.message_id) if parent and parent.message_id else None,
-            quoted_user_id=str(quoted.id) if quoted and quoted.id != self.bot.id else None,
-            edited_at=(edited_at(message) or message.date) if self.is_edit else None,
+            quoted_user_id=parents_author
+            if quotes
+            else "unknown"
+            if message.external_reply and message.quote
+            else None,
+            edited_at=(content.edited_at(message) or message.date) if self.is_edit else None,
             secondhand=bool(message.via_bot or message.sender_chat),
-            confined=bool(message.has_protected_content) or not self.is_everyday,
-            spam_exempt=bool(message.media_group_id),
+            spam_exempt=bool(message.media_group_id or file) or parents_author == self.account_id,
+            channel=channel,
+            topic_name=opening.name if opening else None,
+            file_id=content.file_id_of(message),
         )
-
-    def incoming(self, bot_username: str | None = None) -> Incoming:
-        """The event as the commands take it."""
-        user = getattr(self.event, "from_user", None)
-        language = user.language_code if user else None
-        if (message := self.message) is None:
-            return Incoming(self.identity, language=language, bot_username=bot_username)
-        parent = replied_to(message)
-        # A member without a username can only be named by a mention that carries their id.
-        named = [entity.user for entity in message.entities or () if entity.user]
-        target = named[0] if named else author_of(parent) if parent else None
-        return Incoming(
-            self.identity,
-            text_of(message),
-            language=language,
-            reply_to=str(parent.message_id) if parent else None,
-            reply_to_user_id=str(target.id) if target else None,
-            bot_username=bot_username,
-            is_anonymous=message.sender_chat is not None,
-            is_original=not (self.is_edit or message.forward_origin or message.via_bot),
-        )
-
-    def platform(self, bot_username: str | None = None) -> TelegramPlatform:
-        if self.shown_message is None or self.speaker is None:
-            raise TypeError(f"{type(self.event).__name__} is in no chat")
-        press_id = self.event.id if isinstance(self.event, CallbackQuery) else None
-        message = self.shown_message
-        return TelegramPlatform(self.bot, message.chat, self.speaker, message, press_id, bot_username)
+        self.download = partial(_download, self.bot, file) if file else None
 
 
-current_turn: ContextVar[Turn | None] = ContextVar("current_turn", default=None)
+def _unwrapped(event: TelegramObject) -> tuple[str, TelegramObject]:
+    try:
+        return (event.event_type, event.event) if isinstance(event, Update) else ("message", event)
+    except UpdateTypeLookupError:
+        return "", event
+
+
+def _incoming(
+    event: TelegramObject, who: PlatformIdentity, is_edit: bool, bot_username: str | None
+) -> Incoming:
+    user = getattr(event, "from_user", None)
+    language = user.language_code if user else None
+    if not isinstance(event, Message):
+        return Incoming(who, language=language, bot_username=bot_username)
+    parent = content.replied_to(event)
+    # A member without a username can only be named by a mention that carries their id.
+    named = [entity.user for entity in event.entities or () if entity.user]
+    target = named[0] if named else author_of(parent) if parent else None
+    return Incoming(
+        who,
+        content.text_of(event),
+        language=language,
+        reply_to=str(parent.message_id) if parent else None,
+        reply_to_user_id=str(target.id) if target else None,
+        bot_username=bot_username,
+        is_anonymous=event.sender_chat is not None,
+        is_original=not (is_edit or event.forward_origin or event.via_bot),
+    )
+
+
+async def _download(bot: Bot, file: content.File) -> Media:
+    downloaded = await bot.download(file.file_id, timeout=120)
+    assert downloaded is not None
+    return Media(file.mime_type, file.name, downloaded.read())

@@ -1,70 +1,107 @@
-"""A live message's way to the commands or to the owner's handlers, and what follows from it."""
+"""A live message's way to the commands or to the owner's handlers, and what those ask of memory."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
+from weakref import WeakKeyDictionary
 
 from xmtp import Group
 from xmtp_agent import ClientContext, MessageContext
 from xmtp_agent.middleware import ErrorNextHandler, NextHandler
 
-from memory_plugin import MemoryContext
+from memory_plugin import (
+    MemoryContext,
+    MemoryPluginError,
+    MemoryTools,
+    PlatformIdentity,
+    Quote,
+    SettingsError,
+)
+from memory_plugin.adapter import RecallOptions, current_turn
 from memory_plugin.commands import Incoming
-from memory_plugin.model.faults import logging_faults
+from memory_plugin.model.faults import log_and_continue, logging_faults
 from xmtp_memory import native
 from xmtp_memory.account import Account
-from xmtp_memory.audience import person_in, resolved
-from xmtp_memory.context import Contexts, SpeakerBlocked
+from xmtp_memory.audience import PLATFORM, person_in, resolved
 from xmtp_memory.delivery import XmtpPlatform
+from xmtp_memory.recording import Recorder
 from xmtp_memory.replies import AudienceChanged
 from xmtp_memory.roster import Roster
-from xmtp_memory.turn import Turn, current_turn
-
-CONTEXT_KEY = "memory_context"
+from xmtp_memory.turn import XmtpTurn, running_turn
 
 type CommandFilter = Callable[[MessageContext], Awaitable[bool] | bool]
+
+_SYNC_TIMEOUT = 10  # seconds
+
+
+class SpeakerBlocked(MemoryPluginError):
+    """Ends a handler that asks for the context of someone who is blocked for spam. It is not reported."""
+
+
+async def recall(
+    ctx: MessageContext, query: str | None = None, **options: Unpack[RecallOptions]
+) -> MemoryContext:
+    """The context of `ctx`'s message, for a middleware, a `CommandRouter` handler or a task of your own.
+
+    `query` is the message's text unless given. `options` are those of `Memory.context`, such as `budget`.
+    """
+    if ctx not in _turns:
+        raise SettingsError("recall needs a message of an agent that was given to setup_memory.")
+    answering, turn = _turns[ctx]
+    current_turn.set(turn)  # so that this task's replies are tied to the context
+    return await answering.recall(turn, query, options)
 
 
 class Answering:
     def __init__(
-        self, account: Account, roster: Roster, contexts: Contexts, command_filter: CommandFilter | None
+        self, account: Account, roster: Roster, recorder: Recorder, command_filter: CommandFilter | None
     ) -> None:
-        self._account, self._roster, self._contexts = account, roster, contexts
+        self._account, self._adapter, self._roster, self._recorder = (
+            account,
+            account.adapter,
+            roster,
+            recorder,
+        )
         self._command_filter = command_filter
 
     async def middleware(self, ctx: MessageContext, proceed: NextHandler) -> None:
-        if (turn := current_turn.get()) is None:
+        if (turn := running_turn()) is None:
             return await proceed()
-        self._contexts.offer(ctx, turn)
+        _turns[ctx] = self, turn
         if turn.is_command and (self._command_filter is None or await resolved(self._command_filter(ctx))):
             with logging_faults("Answering a command"):
                 await self._run_command(turn)
             return None
-        if turn.receipt:
-            await self._account.tasks.finish("Giving a notice", self._give_notices(turn))
-        await proceed()
-        if turn.context is not None:
-            self._account.tasks.start("Following up on a reply", self._follow_up(turn, turn.context))
-        return None
+        await self._adapter.give_notices(turn)
+        turn.succeeded = True
+        return await proceed()
 
     async def error_middleware(self, error: Exception, ctx: ClientContext, pass_on: ErrorNextHandler) -> None:
         if isinstance(error, SpeakerBlocked):
             return
-        if (turn := current_turn.get()) and not isinstance(error, AudienceChanged):
-            turn.has_failed = True
+        if (turn := running_turn()) and not isinstance(error, AudienceChanged):
+            turn.succeeded = False
         await pass_on(error)
 
     async def call(self, handler: Callable[..., Any], payload: object) -> None:
-        """Run one of the owner's handlers, with `memory_context` if it names that."""
-        turn = current_turn.get()
-        if not (turn and isinstance(payload, MessageContext) and _wants_context(handler)):
-            await resolved(handler(payload))
-            return
+        """Run one of the owner's handlers, with `memory_context` and `memory_tools` if it names them."""
+        turn, given = running_turn(), dict[str, object]()
+        names = _parameters_of(handler) if isinstance(payload, MessageContext) else ()
         with suppress(SpeakerBlocked):
-            context = await self._contexts.recall(turn) if turn.context is None else turn.context
-            await resolved(handler(payload, **{CONTEXT_KEY: context}))
+            if turn and "memory_context" in names:
+                given["memory_context"] = (
+                    await self.recall(turn, None, {}) if turn.context is None else turn.context
+                )
+            if turn and "memory_tools" in names:
+                given["memory_tools"] = await self._tools(turn)
+            await resolved(handler(payload, **given))
+
+    async def recall(self, turn: XmtpTurn, query: str | None, options: RecallOptions) -> MemoryContext:
+        if (about := await self._prepare_read(turn)) is None:
+            return MemoryContext.after_fault(turn.who, turn.incoming.text if query is None else query)
+        return await self._adapter.recall(turn, query, **about | options)
 
     async def greet(self, group: Group) -> None:
         if native.is_active(group) and not native.is_denied(group):
@@ -73,29 +110,43 @@ class Answering:
             platform = XmtpPlatform(group, adder.user_id, self._roster)
             await (await self._account.commands()).greet(Incoming(adder), platform)
 
-    async def _run_command(self, turn: Turn) -> None:
+    async def _tools(self, turn: XmtpTurn) -> MemoryTools:
+        is_synced = turn.recalled_in_epoch is not None or await self._prepare_read(turn) is not None
+        nobody = PlatformIdentity.unknown(PLATFORM, turn.who.user_id)
+        return await self._adapter.tools(turn, reader=turn.who if is_synced else nobody)
+
+    async def _prepare_read(self, turn: XmtpTurn) -> RecallOptions | None:
+        """None if it cannot be told who is in the group now, in which case nothing of it may be shown."""
+        if await self._adapter.is_blocked(turn):
+            raise SpeakerBlocked("The speaker is blocked for spam.")
+        return await log_and_continue("Recall", self._sync(turn), timeout=_SYNC_TIMEOUT)
+
+    async def _sync(self, turn: XmtpTurn) -> RecallOptions:
+        memory, incoming = await self._account.memory(), turn.incoming
+        if isinstance(turn.chat, Group):
+            turn.recalled_in_epoch = await self._roster.refresh(turn.chat)
+        await self._recorder.erase_deleted(turn.chat, int(turn.decoded.sent_at.timestamp() * 1e9))
+        # From memory and not from the SDK, which would hand over any message of any chat.
+        if not (incoming.reply_to and (parent := await memory.browse.message(turn.who, incoming.reply_to))):
+            return {}
+        involved = list(filter(None, [incoming.reply_to_user_id]))
+        return {"quoted": Quote("reply", parent.name, parent.text), "involved_users": involved}
+
+    async def _run_command(self, turn: XmtpTurn) -> None:
         if native.is_denied(turn.chat):  # an answer would make the chat allowed again
             return
         if isinstance(turn.chat, Group):
             await self._roster.refresh(turn.chat)
-        incoming = replace(turn.incoming, expires_at=await native.expiry(turn.chat, turn.stored))
-        await (await self._account.commands()).run(incoming, self._platform(turn))
-
-    async def _give_notices(self, turn: Turn) -> None:
-        if turn.receipt:
-            commands = await self._account.commands()
-            turn.receipt = await commands.after_record(turn.incoming, turn.receipt, self._platform(turn))
-
-    async def _follow_up(self, turn: Turn, context: MemoryContext) -> None:
-        await (await self._account.memory()).report(turn.identity, context, success=not turn.has_failed)
-        await (await self._account.commands()).after_recall(turn.incoming, context, self._platform(turn))
-
-    def _platform(self, turn: Turn) -> XmtpPlatform:
-        return XmtpPlatform(turn.chat, turn.identity.user_id, self._roster)
+        turn.incoming = replace(turn.incoming, expires_at=await native.expiry(turn.chat, turn.stored))
+        await self._adapter.run_command(turn)
+        await self._recorder.erase_local_copies()
 
 
-def _wants_context(handler: Callable[..., Any]) -> bool:
+_turns = WeakKeyDictionary[MessageContext, tuple[Answering, XmtpTurn]]()
+
+
+def _parameters_of(handler: Callable[..., Any]) -> Collection[str]:
     try:
-        return CONTEXT_KEY in inspect.signature(handler).parameters
+        return inspect.signature(handler).parameters
     except ValueError:  # a built-in may have no signature
-        return False
+        return ()

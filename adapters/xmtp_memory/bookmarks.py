@@ -1,17 +1,14 @@
-"""How far memory has read in each chat. It lasts, so that a message is taken in once, under the rules of its day."""
+"""How far memory has read in each chat. It is saved, so that a message from an opted-out time is not read again."""
 
 import asyncio
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from cachetools import LRUCache
 from xmtp import Conversation
 
-from memory_plugin import StoreError
-from memory_plugin.storage.sql import state
-from memory_plugin.storage.sql.database import Database
-from memory_plugin.storage.sql.session import Transaction
+from memory_plugin import ChatEvents, StoreError
 from xmtp_memory import native
 from xmtp_memory.account import Account
 from xmtp_memory.audience import key_of
@@ -51,7 +48,7 @@ class Bookmarks:
     async def begin(self) -> None:
         """Call before any sync. What the SDK held before memory was added, nobody was told it would keep."""
         with suppress(StoreError):
-            if await (await self._db()).read(state.get, self._began_key):
+            if await (await self._events()).load(self._began_key):
                 return
         if self._held is None:
             chats = await self._account.client.conversations.list()
@@ -63,7 +60,7 @@ class Bookmarks:
         key = self._key(chat)
         if bookmark := self._unsaved.get(key) or self._loaded.get(key):
             return bookmark
-        saved = await (await self._db()).read(state.get, key, {})
+        saved = cast(dict[str, Any], await (await self._events()).load(key) or {})
         return self._loaded.setdefault(key, Bookmark(**saved))
 
     async def add(self, chat: Conversation, stored: Stored) -> None:
@@ -74,31 +71,22 @@ class Bookmarks:
             self._saving = self._account.tasks.start("Noting how far a chat was read", self._save())
 
     async def _save(self) -> None:
-        db = await self._db()
+        events = await self._events()
         while self._unsaved:
             saving = {key: asdict(bookmark) for key, bookmark in self._unsaved.items()}
-            await db.write(_put_all, saving)
+            await events.save(saving)
             self._unsaved = {
                 key: each for key, each in self._unsaved.items() if vars(each) != saving.get(key)
             }
 
     async def _pass_what_was_held(self) -> None:
         if self._held is not None:
-            await (await self._db()).write(_put_once, self._began_key, self._held)
+            if not await (events := await self._events()).load(self._began_key):
+                await events.save({self._began_key: True, **self._held})
             self._held = None
 
-    async def _db(self) -> Database:
-        return (await self._account.memory()).store.db
+    async def _events(self) -> ChatEvents:
+        return (await self._account.memory()).events
 
     def _key(self, chat: Conversation) -> str:
         return f"xmtp bookmark {self._account.inbox_id} {key_of(chat)}"
-
-
-def _put_once(tx: Transaction, flag: str, values: dict[str, Any]) -> None:
-    if not state.get(tx, flag):
-        _put_all(tx, {flag: True, **values})
-
-
-def _put_all(tx: Transaction, values: dict[str, Any]) -> None:
-    for key, value in values.items():
-        state.put(tx, key, value)

@@ -6,6 +6,7 @@ from xmtp_content_type_reaction import Reaction, ReactionAction, ReactionSchema
 from xmtp_content_type_remote_attachment import Attachment, RemoteAttachment
 from xmtp_content_type_reply import Reply
 
+from memory_plugin import Media
 from xmtp_memory import native
 from xmtp_memory.native import Message, Stored
 
@@ -22,6 +23,12 @@ def text_of(message: Message) -> str:
 
 def is_file(message: Message) -> bool:
     return isinstance(_body_of(message), Attachment | RemoteAttachment)
+
+
+def inline_file(message: Message) -> Media | None:
+    """A remote one is never fetched: its address is whatever the sender chose."""
+    body = _body_of(message)
+    return Media(body.mime_type, body.filename, body.data) if isinstance(body, Attachment) else None
 
 
 def replied_to(message: Message) -> str | None:

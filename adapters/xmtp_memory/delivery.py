@@ -8,7 +8,7 @@ from xmtp_content_type_remote_attachment import Attachment, ContentTypeAttachmen
 
 from memory_plugin import PlatformIdentity
 from memory_plugin.commands import CannotWriteFirst, Reply, Role
-from memory_plugin.unrecorded import off_the_record
+from memory_plugin.model.unrecorded import off_the_record
 from xmtp_memory import native
 from xmtp_memory.roster import Roster
 

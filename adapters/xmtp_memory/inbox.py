@@ -16,9 +16,11 @@ from xmtp_memory import native
 from xmtp_memory.account import Account
 from xmtp_memory.audience import person_in
 from xmtp_memory.bookmarks import Bookmarks
+from xmtp_memory.delivery import XmtpPlatform
 from xmtp_memory.native import Message, Stored
 from xmtp_memory.recording import Recorder
-from xmtp_memory.turn import Turn, current_turn
+from xmtp_memory.roster import Roster
+from xmtp_memory.turn import XmtpTurn
 
 _STILL_FRESH = timedelta(minutes=1)  # a message that the stream missed is answered up to this age
 _CLOCKS_MAY_DIFFER = timedelta(minutes=5)
@@ -27,10 +29,14 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 class Inbox:
     def __init__(
-        self, account: Account, recorder: Recorder, dispatch: Callable[[Message], Awaitable[None]]
+        self,
+        account: Account,
+        roster: Roster,
+        recorder: Recorder,
+        dispatch: Callable[[Message], Awaitable[None]],
     ) -> None:
         self._account, self._recorder, self._dispatch = account, recorder, dispatch
-        self._client = account.client
+        self._client, self._roster = account.client, roster
         self._bookmarks = Bookmarks(account)
         self._answered: LRUCache[bytes, bool] = LRUCache(10_000)
         self._caught_up_at = datetime.now(UTC)
@@ -95,18 +101,18 @@ class Inbox:
 
     async def _turn(
         self, chat: Conversation, stored: Stored, answer_from: datetime, decoded: Message | None = None
-    ) -> Turn:
+    ) -> XmtpTurn:
         message, sender = decoded or native.decode(self._client, stored), stored.sender_inbox_id
         is_own = sender == self._account.inbox_id
         who = person_in(chat, sender)
         who = who if is_own else await self._account.names.named(who)
-        turn = Turn(
-            self._account.inbox_id, chat, stored, message, who, is_live=message.sent_at >= answer_from
-        )
-        turn.is_command = bool(not is_own and who.chat and self._account.recognizer.claims(turn.incoming))
+        platform = XmtpPlatform(chat, who.user_id, self._roster) if who.chat and not is_own else None
+        is_live = message.sent_at >= answer_from
+        turn = XmtpTurn(self._account.inbox_id, chat, stored, message, who, platform, is_live=is_live)
+        turn.is_command = self._account.adapter.claims(turn)
         return turn
 
-    async def _take_in(self, turn: Turn) -> bool:
+    async def _take_in(self, turn: XmtpTurn) -> bool:
         try:
             await self._recorder.take_in(turn)
         except StoreError:
@@ -116,13 +122,10 @@ class Inbox:
         await self._bookmarks.add(turn.chat, turn.stored)
         return True
 
-    async def _answer(self, turn: Turn) -> bool:
-        if not turn.is_live or turn.message.id in self._answered:
+    async def _answer(self, turn: XmtpTurn) -> bool:
+        if not turn.is_live or turn.decoded.id in self._answered:
             return False
-        self._answered[turn.message.id] = True
-        token = current_turn.set(turn)
-        try:
-            await self._dispatch(turn.message)
-        finally:
-            current_turn.reset(token)
+        self._answered[turn.decoded.id] = True
+        async with self._account.adapter.handling(turn):
+            await self._dispatch(turn.decoded)
         return True

@@ -1,7 +1,8 @@
 """What the SDK has no wrapper for, from the native library beneath it."""
 
 import inspect
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Hashable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, cast
@@ -45,6 +46,13 @@ def find(client: Client, message_id: bytes) -> Stored | None:
     except ffi.FfiError:
         return None
     return stored
+
+
+def delete_local(client: Client, message_ids: Iterable[str]) -> None:
+    """From the SDK's database alone: nobody else's copy is touched. This blocks."""
+    for message_id in message_ids:
+        with suppress(ValueError):  # an id that the owner's code made up
+            core(client).delete_message(bytes.fromhex(message_id))
 
 
 async def history(chat: Conversation, after_ns: int = 0, **filters: Any) -> AsyncIterator[Stored]:

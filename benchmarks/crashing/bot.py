@@ -17,6 +17,7 @@ from memory_plugin.index.indexer import Indexer
 from memory_plugin.learning import extraction
 from memory_plugin.model.errors import StoreError
 from memory_plugin.storage.sql import migrations
+from tests.support.people import context_or_empty
 
 WORK = {
     "migrating": [(migrations, "upgrade")],
@@ -86,8 +87,8 @@ class Bot:
     async def _keep_recording(self, memory):
         for first in itertools.count(self._life * _NUMBERS_IN_A_LIFE, _BURST):
             await record(memory, self._ledger, self._texts, range(first, first + _BURST))
-            context = await memory.context_or_empty(
-                author_of(first + 1), self._texts[first % len(self._texts)]
+            context = await context_or_empty(
+                memory, author_of(first + 1), self._texts[first % len(self._texts)]
             )
             self._ledger.note("degraded" if context.degraded else "answered", first)
             self._leads.value = memory.store.leadership.held

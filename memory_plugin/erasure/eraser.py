@@ -9,10 +9,6 @@ from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import ALL_AGENTS
 from memory_plugin.model.limits import checked_id
 from memory_plugin.storage import chats, erasing
-from memory_plugin.storage.erasing import erase_chat as erase_chat
-from memory_plugin.storage.erasing import erase_everywhere as erase_everywhere
-from memory_plugin.storage.erasing import erase_person as erase_person
-from memory_plugin.storage.erasing import everywhere_key as everywhere_key
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
@@ -53,6 +49,10 @@ class Eraser:
         """A message of the identity's chat. If it has not arrived yet, it never will."""
         key = checked_id(message_id, "message_id")
         return await self._erase(lambda tx: erasing.erase_message(tx, self._agent, identity, key))
+
+    async def keep_out(self, identity: PlatformIdentity, message_id: str) -> None:
+        """A message that was not stored never will be, nor will an answer to it. One that is stored stays."""
+        await self._db.write(erasing.keep_out, self._agent, identity, checked_id(message_id, "message_id"))
 
     async def item(self, item_id: int, *, with_evidence_by: str | None = None) -> int:
         """One item, and the messages of `with_evidence_by` that it cites, or the bot would still know.

@@ -7,8 +7,9 @@ from pydantic import JsonValue
 
 from memory_plugin.erasure.purge import purge
 from memory_plugin.model.identity import PlatformIdentity, identity_of_chat
+from memory_plugin.model.items import Status
 from memory_plugin.model.limits import GRACE_AFTER_REMOVAL, checked_text
-from memory_plugin.storage import chat_events, chats, erasing, moving
+from memory_plugin.storage import chat_events, chats, erasing, lookup, moving
 from memory_plugin.storage.chat_events import Stay
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
@@ -25,12 +26,12 @@ class ChatEvents:
     async def member_left(self, member: PlatformIdentity, at: datetime) -> None:
         await self._db.write(chat_events.note_member, self._agent, member, "left_at", at.timestamp())
 
-    async def member_seen(self, member: PlatformIdentity, at: datetime) -> None:
+    async def member_seen(self, member: PlatformIdentity) -> None:
         """For an update that is not recorded. Where no join is known, the first sight of a person counts."""
 
         def note(tx: Transaction) -> None:
             chat = chats.ensure(tx, self._agent, member)
-            chats.note_seen(tx, chat, member, chats.ensure_member(tx, chat.id, member.person), at.timestamp())
+            chats.note_seen(tx, chat, member, chats.ensure_member(tx, chat.id, member.person), tx.now)
 
         await self._db.write(note)
 
@@ -65,11 +66,17 @@ class ChatEvents:
             )
         )
 
-    async def set_hides_history(self, chat: PlatformIdentity, hides: bool) -> None:
-        """Whether the platform keeps this group's past from people who join later."""
-        await self._db.write(
-            lambda tx: chats.change(tx, chats.ensure(tx, self._agent, chat).id, hides_history=hides)
-        )
+    async def set_hides_history(self, chat: PlatformIdentity, hides: bool | None) -> None:
+        """Whether the platform keeps this group's past from people who join later.
+
+        With None, for a platform that has yet to be asked, what was last known stays, and otherwise it does.
+        """
+
+        def note(tx: Transaction) -> None:
+            known = chats.ensure(tx, self._agent, chat)
+            chats.change(tx, known.id, hides_history=known.hides_history != 0 if hides is None else hides)
+
+        await self._db.write(note)
 
     async def to_ask_about(self, platform: str) -> list[PlatformIdentity]:
         """For an adapter: chats whose erasure waits until it has asked the platform, and called one of the next two."""
@@ -87,7 +94,9 @@ class ChatEvents:
             is_longer = known.auto_delete and (_seconds(timer) or float("inf")) > known.auto_delete
             began = (is_longer and known.timer_checked_at) or (since.timestamp() if since else tx.now)
             chat_events.set_timer(tx, known, _seconds(timer), began)
-            chats.change(tx, known.id, timer_checked_at=tx.now)
+            chats.change(
+                tx, known.id, timer_checked_at=int(tx.now) - 0.5
+            )  # messages are dated in whole seconds
             if known.erase_at and known.erase_at <= tx.now:
                 chats.keep(tx, known.id)
 
@@ -104,6 +113,20 @@ class ChatEvents:
         now = self._store.erasure_clock()
         await self._db.write(note)
         await purge(self._store)
+
+    async def awaits_file_text(self, author: PlatformIdentity, message_id: str) -> bool:
+        """Whether the message is still kept, its author still remembered, and its file not yet read."""
+
+        def look(tx: Transaction) -> bool:
+            chat = chats.find(tx, self._agent, author.home)
+            if chat is None or chats.refusal_for(tx, self._store.settings, chat, author.person):
+                return False
+            stored = lookup.by_keys(tx, chat.id, [moving.key_from(chat, author.chat, message_id)]).values()
+            return any(
+                each.status != Status.DELETED and "file_text_length" not in each.details for each in stored
+            )
+
+        return await self._db.read(look)
 
     async def load(self, key: str) -> JsonValue:
         """What `save` kept under this key, or None."""

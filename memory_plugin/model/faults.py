@@ -8,9 +8,11 @@ from memory_plugin.model import metrics
 
 
 @contextmanager
-def logging_faults(work: str) -> Iterator[None]:
+def logging_faults(work: str, besides: type[Exception] | tuple[()] = ()) -> Iterator[None]:
     try:
         yield
+    except besides:
+        raise
     except Exception as error:
         metrics.report_fault(work, error)
 

@@ -1,12 +1,14 @@
 """What the store holds: chats, and the items that live in them."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from memory_plugin.model.details import Details
 
 KNOWLEDGE = "knowledge"  # the key of the chat that holds an agent's knowledge
 ALL_AGENTS = "*"  # the agent of the knowledge that every agent reads
@@ -106,7 +108,7 @@ class Item:
     usefulness: float = START_USEFULNESS
     superseded_at: datetime | None = None  # since when it is history
     expires_at: datetime | None = None  # when it disappears, with the message that it came from
-    details: Mapping[str, Any] = field(default_factory=dict)  # provenance, quotation, traits and so on
+    details: Details = field(default_factory=lambda: Details())  # provenance, quotation, traits and so on
 
 
 class Refusal(StrEnum):

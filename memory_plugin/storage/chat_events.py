@@ -49,7 +49,7 @@ def schedule_erasure(tx: Transaction, agent: str, identity: PlatformIdentity, wh
 
 
 def set_timer(tx: Transaction, chat: Chat, seconds: float | None, since: float) -> None:
-    """What was sent from `since` on gets this timer, in the place of the one that it was given."""
+    """What was sent since then gets this timer, in the place of the one that it was given."""
     old = chat.auto_delete
     if seconds == old:
         return
@@ -58,7 +58,7 @@ def set_timer(tx: Transaction, chat: Chat, seconds: float | None, since: float) 
     if old:
         # A message may have an earlier time of its own, which stays. What derives from messages follows them.
         has_timer = case((items.c.kind == Kind.MESSAGE.value, items.c.at), else_=since) + (old - 0.001)
-        timed = update(items).where(here, items.c.expires_at >= since + old, items.c.expires_at >= has_timer)
+        timed = update(items).where(here, items.c.expires_at > since + old, items.c.expires_at >= has_timer)
         tx.execute(timed.values(expires_at=items.c.expires_at + (seconds - old) if seconds else null()))
     if seconds:
         untimed = update(items).where(here, items.c.at >= since, items.c.expires_at.is_(None))

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, delete, func, or_, select, true, tuple_
 
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import BOT, Kind
-from memory_plugin.storage import chats, moving, removal
+from memory_plugin.storage import chats, lookup, moving, removal
 from memory_plugin.storage.removal import Reach
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql import schema, state
@@ -69,6 +69,12 @@ def erase_message(tx: Transaction, agent: str, identity: PlatformIdentity, messa
     key = moving.key_from(chat, identity.chat, message_id)
     removal.add_tombstones(tx, chat.id, {key})
     return removal.erase(tx, items.c.chat_id == chat.id, items.c.key == key)
+
+
+def keep_out(tx: Transaction, agent: str, identity: PlatformIdentity, message_id: str) -> None:
+    chat = chats.ensure(tx, agent, identity)
+    keys = {moving.key_from(chat, identity.chat, message_id)}
+    removal.add_tombstones(tx, chat.id, keys - lookup.by_keys(tx, chat.id, keys).keys())
 
 
 def erase_item(tx: Transaction, agents: Sequence[str], item_id: int, with_evidence_by: str | None) -> int:

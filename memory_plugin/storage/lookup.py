@@ -1,7 +1,7 @@
 """Finds stored items by their keys and slots, for a write that may repeat, edit or answer one."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, bindparam, select
 
@@ -32,6 +32,10 @@ class Stored(NamedTuple):
     @property
     def text(self) -> str:
         return str(decode_body(self.body).get("text", ""))
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return dict(decode_body(self.body).get("details", {}))
 
 
 SELECT_STORED = (

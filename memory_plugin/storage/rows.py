@@ -22,6 +22,7 @@ class Row(NamedTuple):
     parent_id: int | None
     superseded_at: float | None
     expires_at: float | None
+    since: float
     content_id: int
     status: int
     shareable: bool

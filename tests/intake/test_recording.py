@@ -7,7 +7,7 @@ from memory_plugin import InputError, LimitError, Memory, PlatformIdentity
 from memory_plugin.intake import recording
 from memory_plugin.model.items import Refusal
 from memory_plugin.model.limits import MAX_TEXT
-from tests.support.people import ago, ann, ann_dm, bob, found, shown
+from tests.support.people import ago, ann, ann_dm, bob, context_or_empty, found, shown
 
 
 @pytest.mark.meaning
@@ -128,7 +128,7 @@ async def test_no_text_reaches_the_log(memory, caplog):
     await memory.record(ann, "my password is hunter2")
     await memory.flush()
     await memory.context(ann, "hunter2")
-    await memory.context_or_empty(ann, "hunter2" * 200_000)
+    await context_or_empty(memory, ann, "hunter2" * 200_000)
     assert caplog.records
     assert "hunter2" not in caplog.text
 

@@ -20,7 +20,7 @@ async def test_latency_backlog_faults_and_spend_reach_the_owners_provider(embedd
             async with Memory(Settings(**model.settings | {"llm_model": "openai/gpt-4o-mini"})) as memory:
                 await memory.record(ann, "I audit Solidity")
                 await memory.context(ann, "Solidity")
-                await memory.context_or_empty(ann, "a" * 2_000_000)
+                await context_or_empty(memory, ann, "a" * 2_000_000)
                 await memory.learn()
         print(reader.get_metrics_data().to_json())
         """,

@@ -13,7 +13,7 @@ from memory_plugin import Memory
 from memory_plugin.erasure.purge import is_due
 from memory_plugin.model.errors import StoreError
 from memory_plugin.storage.sql import session
-from tests.support.people import PET, ann, bob, files_holding, fill, found
+from tests.support.people import PET, ann, bob, context_or_empty, files_holding, fill, found
 from tests.support.scenes import contents_of, eventually, run_script
 from tests.support.stores import embedded_only
 
@@ -42,7 +42,7 @@ async def test_a_damaged_database_is_reported_and_left_as_it_is(outgrown, damage
         await memory.open()
     with pytest.raises(StoreError, match="damaged"):
         await memory.record(ann, "hello")
-    assert (await memory.context_or_empty(ann, "hello")).degraded
+    assert (await context_or_empty(memory, ann, "hello")).degraded
     await memory.close()
     assert contents_of(outgrown.data_dir) == before
 
@@ -52,7 +52,7 @@ async def test_damage_in_the_middle_is_reported_when_a_read_meets_it(outgrown, c
     data = path.read_bytes()
     path.write_bytes(data[: len(data) // 2].ljust(len(data), b"\xff"))
     async with Memory(outgrown) as memory:
-        assert (await memory.context_or_empty(ann, "coffee")).degraded
+        assert (await context_or_empty(memory, ann, "coffee")).degraded
     assert "It is damaged" in caplog.text
 
 

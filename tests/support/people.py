@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from memory_plugin import PlatformIdentity
+from memory_plugin import MemoryContext, PlatformIdentity
 from memory_plugin.intake import admission
 from memory_plugin.intake.message import Message
+from memory_plugin.model.faults import log_and_continue
 from memory_plugin.storage import chats, writing
 
 PET = "My greyhound is called Biscuit"
@@ -23,6 +24,12 @@ def ago(**span):
 
 async def found(memory, who, query, limit=10):
     return [hit.text for hit in await memory.search(who, query, limit=limit)]
+
+
+async def context_or_empty(memory, who, query):
+    """As a handler gets it."""
+    context = await log_and_continue("Recall", memory.context(who, query), timeout=15)
+    return MemoryContext.after_fault(who, query) if context is None else context
 
 
 async def shown(memory, who, query):

@@ -10,9 +10,11 @@ from aiogram.methods import SendMessage
 from aiogram.types import Message, Update
 
 from aiogram_memory import setup_memory
+from aiogram_memory.chat_settings import ChatSettings
 from aiogram_memory.lifecycle import TASKS_KEY
 from aiogram_memory.testing import LoopbackTelegram, Room
 from memory_plugin import Memory, PlatformIdentity
+from memory_plugin.adapter import Adapter
 from memory_plugin.model import privacy
 from memory_plugin.storage import chats, reading
 from memory_plugin.testing import FakeEmbedder
@@ -67,6 +69,10 @@ class Host:
         (context,) = self.contexts[before:]
         assert not context.degraded
         return context.formatted
+
+    async def ask_before_erasing(self):
+        """What the adapter does every minute."""
+        await ChatSettings(Adapter(self.memory, "telegram")).ask_before_erasing(self.telegram.bot)
 
     async def texts(self):
         return [item.text for item in await stored(self.memory)]

@@ -32,7 +32,7 @@ async def test_with_a_damaged_store_handlers_run_with_an_empty_context(settings,
     assert exchange.text == "Hm."
     assert (context.degraded, context.formatted) == (True, "")
     assert context.as_messages()[-1] == {"role": "user", "content": "Do you know my secret marmalade?"}
-    assert "Memory could not start" in caplog.text
+    assert "Starting memory failed" in caplog.text
     assert "marmalade" not in caplog.text
 
 

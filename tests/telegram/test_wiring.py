@@ -213,7 +213,6 @@ def test_aiograms_response_models_outlast_a_garbage_collection():
     check = """
 import gc, weakref
 from aiogram import Dispatcher, methods
-from aiogram_memory import setup_memory
 
 def outlasts():
     model = weakref.ref(methods.Response[methods.GetUpdates.__returning__])
@@ -221,7 +220,9 @@ def outlasts():
     return model() is not None
 
 assert not outlasts(), "aiogram keeps them itself now"
+frozen = gc.get_freeze_count()
+from aiogram_memory import setup_memory
 setup_memory(Dispatcher())
-assert outlasts() and gc.get_freeze_count()
+assert outlasts() and gc.get_freeze_count() == frozen
 """
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -95,6 +95,10 @@ class LoopbackTelegram:
             alerts=[alert for alert in self.world.alerts[alerts_before:] if alert],
         )
 
+    def upload(self, data: bytes, **fields: Any) -> Json:
+        """A file for a person to send, as in `ann.send(voice=telegram.upload(data, duration=3))`."""
+        return self.world.keep_file(data) | fields
+
     def download(self, message: Message) -> bytes:
         """The bytes of a document that the bot sent."""
         if message.document is None:

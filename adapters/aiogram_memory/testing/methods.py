@@ -9,6 +9,7 @@ from aiogram_memory.testing.world import Json, Room, World, bad_request
 
 _TEXT_LIMITS = {"text": 4096, "caption": 1024}
 _ALERT_LIMIT = 200
+_DOWNLOAD_LIMIT = 20 * 1024 * 1024
 _BUTTON_DATA_BYTES = 64
 _GIFT_TYPES = (
     "unlimited_gifts",
@@ -31,7 +32,17 @@ def get_chat(world: World, params: Json) -> Json:
         "max_reaction_count": 11,
         "accepted_gift_types": dict.fromkeys(_GIFT_TYPES, False),
         "message_auto_delete_time": room.auto_delete_seconds,
+        "has_visible_history": (room.has_visible_history and not room.is_private) or None,
+        "has_protected_content": room.has_protected_content or None,
     }
+
+
+def get_file(world: World, params: Json) -> Json:
+    if (data := world.files.get(file_id := params["file_id"])) is None:
+        raise bad_request("invalid file_id")
+    if len(data) > _DOWNLOAD_LIMIT:
+        raise bad_request("file is too big")
+    return {"file_id": file_id, "file_unique_id": file_id, "file_size": len(data), "file_path": file_id}
 
 
 def get_chat_member(world: World, params: Json) -> Json:
@@ -93,6 +104,10 @@ def set_my_commands(world: World, params: Json) -> bool:
     return True
 
 
+def send_chat_action(world: World, params: Json) -> bool:
+    return bool(world.room_open_to_bot(params["chat_id"]))
+
+
 def acknowledge(world: World, params: Json) -> bool:
     return True
 
@@ -106,9 +121,10 @@ METHODS: dict[str, Callable[[World, Json], object]] = {
     "getChat": get_chat,
     "getChatAdministrators": get_chat_administrators,
     "getChatMember": get_chat_member,
+    "getFile": get_file,
     "getMe": get_me,
     "getMyCommands": get_my_commands,
-    "sendChatAction": acknowledge,
+    "sendChatAction": send_chat_action,
     "sendDocument": send_document,
     "sendMessage": send_message,
     "sendMessageDraft": acknowledge,
@@ -124,6 +140,8 @@ def _send(world: World, params: Json, content: Json) -> Json:
     content |= {"reply_markup": _checked_keyboard(params), "reply_to_message": _replied_to(room, params)}
     if "message_thread_id" in params:
         content |= {"message_thread_id": int(params["message_thread_id"]), "is_topic_message": True}
+    if params.get("protect_content") == "true":
+        content["has_protected_content"] = True
     message = room.post(world.bot, content)
     world.output.append(message)
     return message
@@ -178,9 +196,8 @@ def _replied_to(room: Room, params: Json) -> Json | None:
 def _keep_file(world: World, file: str | tuple[str, bytes]) -> Json:
     if isinstance(file, str):
         return {"file_id": file, "file_unique_id": file}
-    file_id = f"file{len(world.files)}"
-    name, world.files[file_id] = file
-    return {"file_id": file_id, "file_unique_id": file_id, "file_name": name}
+    name, data = file
+    return {**world.keep_file(data), "file_name": name}
 
 
 def _menu_key(params: Json) -> str:

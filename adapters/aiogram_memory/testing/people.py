@@ -79,6 +79,8 @@ class Person:
         room.members[self.id] = self.user
         if room.is_private:
             room.members[self._world.bot["id"]] = self._world.bot
+        if timer := content.get("message_auto_delete_timer_changed"):
+            room.auto_delete_seconds = timer["message_auto_delete_time"] or None
         message = room.post(self.user, content)
         updates = [{"message": message}] if self._reaches_bot(room, message) else []
         return await self._telegram.deliver(*updates, about=message)

@@ -47,6 +47,7 @@ class LoopbackBotAPI:
         self._bots: list[Bot] = []
         app = web.Application(client_max_size=_UPLOAD_LIMIT)
         app.router.add_post("/bot{token}/{method}", self._serve)
+        app.router.add_get(f"/file/bot{self.token}/{{path}}", self._serve_file)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
 
     async def __aenter__(self) -> Self:
@@ -102,6 +103,10 @@ class LoopbackBotAPI:
         except Refusal as refusal:
             return web.json_response(refusal.body, status=refusal.status)
         return web.json_response({"ok": True, "result": result})
+
+    async def _serve_file(self, request: web.Request) -> web.Response:
+        data = self.world.files.get(request.match_info["path"])
+        return web.Response(status=404 if data is None else 200, body=data)
 
     async def _answer(self, call: Call) -> object:
         if call.method != "getUpdates":

@@ -35,6 +35,8 @@ class Room:
     admin_ids: set[int] = field(default_factory=set)
     messages: dict[int, Json] = field(default_factory=dict)
     auto_delete_seconds: int | None = None
+    has_visible_history: bool = True  # to people who join later
+    has_protected_content: bool = False
     moved_to: int | None = None
     _last_message_id: int = 0
 
@@ -49,6 +51,8 @@ class Room:
     def post(self, author: Json, content: Json) -> Json:
         self._last_message_id += 1
         envelope = {"message_id": self._last_message_id, "date": int(time.time()), "chat": self.chat}
+        if self.has_protected_content:
+            envelope["has_protected_content"] = True
         message = self.messages[self._last_message_id] = {**envelope, "from": author, **content}
         return message
 
@@ -69,6 +73,11 @@ class World:
     # Every message that the bot sent or edited, and every answer to a button press, oldest first.
     output: list[Json] = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)
+
+    def keep_file(self, data: bytes) -> Json:
+        """The ids under which a message can carry it."""
+        self.files[file_id := f"file{len(self.files)}"] = data
+        return {"file_id": file_id, "file_unique_id": file_id, "file_size": len(data)}
 
     def room_open_to_bot(self, chat_id: str) -> Room:
         room = self.rooms.get(int(chat_id)) if chat_id.removeprefix("-").isdecimal() else None
