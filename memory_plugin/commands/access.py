@@ -36,15 +36,10 @@ async def authorise(request: Request, access: Access, *, pressed: bool = False) 
     is_elsewhere = who.chat != request.incoming.who.chat
     # What is usually printed into the group becomes a copy when a button in a DM asks for it.
     copies = access in _COPYING or (is_elsewhere and access not in (Access.ANYONE, Access.PERSON))
-    if access in (Access.MODERATOR, Access.GROUP_MODERATOR):
+    if for_moderators := access in (Access.MODERATOR, Access.GROUP_MODERATOR):
         await request.require_moderator()
-        is_outsider = False
-    else:
-        is_outsider = (
-            is_elsewhere or copies or access is Access.MEMBER
-        ) and await request.role() is Role.OUTSIDER
-
-    if is_outsider:
+    for_members = (is_elsewhere or copies or access is Access.MEMBER) and not for_moderators
+    if for_members and await request.role() is Role.OUTSIDER:
         barred = say("I cannot confirm that you are in that group.")
     elif not copies or not await _is_protected(request):
         return request

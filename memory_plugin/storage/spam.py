@@ -10,7 +10,7 @@ from memory_plugin.storage import chats, writing
 from memory_plugin.storage.chats import Member
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql import schema
-from memory_plugin.storage.sql.prepared import Prepared
+from memory_plugin.storage.sql.prepared import Prepared, one_of
 from memory_plugin.storage.sql.schema import contents, items, members
 from memory_plugin.storage.sql.session import Transaction
 
@@ -90,7 +90,13 @@ def hide(tx: Transaction, item_ids: Sequence[int]) -> None:
         writing.change(tx, item_ids, status=int(Status.SPAM), learning=int(Learning.DONE))
 
 
-def show_again(tx: Transaction, chat_id: int, person: str, blocked_until: float) -> None:
+def show(tx: Transaction, item_ids: Sequence[int]) -> None:
+    hidden = select(items.c.id).where(one_of(items.c.id, item_ids), items.c.status == int(Status.SPAM))
+    if found := tx.execute(hidden).scalars().all():
+        writing.change(tx, found, status=int(Status.VISIBLE), learning=int(Learning.PENDING))
+
+
+def show_blocked(tx: Transaction, chat_id: int, person: str, blocked_until: float) -> None:
     """Bring back what the person's latest block hid: the last hour of their spam."""
     hidden = (
         items.c.chat_id == chat_id,
@@ -100,7 +106,7 @@ def show_again(tx: Transaction, chat_id: int, person: str, blocked_until: float)
     )
     if (newest := tx.execute(select(func.max(items.c.at)).where(*hidden)).scalar()) is not None:
         found = tx.execute(select(items.c.id).where(*hidden, items.c.at >= newest - WINDOW_SECONDS))
-        writing.change(tx, found.scalars().all(), status=int(Status.VISIBLE), learning=int(Learning.PENDING))
+        show(tx, found.scalars().all())
 
 
 def scores(tx: Transaction, agent: str, chat_key: str | None, person: str | None) -> list[Scored]:

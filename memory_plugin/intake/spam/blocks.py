@@ -71,6 +71,6 @@ class Blocks:
     def _unblock(self, tx: Transaction, person: str, chat: str | None) -> bool:
         found = spam.scores(tx, self._agent, chat, person)
         for each in found:
-            spam.show_again(tx, each.chat_id, person, each.member.blocked_until)
+            spam.show_blocked(tx, each.chat_id, person, each.member.blocked_until)
             chats.change_member(tx, each.chat_id, person, spam_score=0, blocked_until=0, block_count=0)
         return any(each.member.blocked_until > tx.now for each in found)

@@ -45,6 +45,13 @@ def check_characters(
     return False, score
 
 
+def after_edit(tx: Transaction, chat_id: int, person: str, item_id: int, was: Said) -> None:
+    """A visible message was edited, so the copy that it hid is a copy no more."""
+    earlier = _earlier(tx, chat_id, person, item_id, was.at)
+    if copies := [old_id for old_id, old in earlier.items() if old.text == was.text]:
+        spam.show(tx, [max(copies)])
+
+
 async def check_meaning(store: Store, embedded: Sequence[Item]) -> None:
     judged = sorted(filter(_is_judged_by_meaning, embedded), key=lambda item: item.id)
     if judged and (suspects := await store.db.read(_find_suspects, judged)):

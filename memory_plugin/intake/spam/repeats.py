@@ -62,9 +62,8 @@ def is_repeat(new: Said, old: Said) -> bool:
 def is_flood(new: Said, old: Said) -> bool:
     """Whether `new` repeats `old`, links and all, sooner than a person could have typed it."""
     typing_time = min(len(new.text) / _FASTEST_TYPING, _PASTING_SECONDS)
-    return (
-        abs(new.at - old.at) < typing_time and is_repeat(new, old) and new.wording.links == old.wording.links
-    )
+    is_too_fast = abs(new.at - old.at) < typing_time
+    return is_too_fast and is_repeat(new, old) and new.wording.links == old.wording.links
 
 
 def find_paraphrased(new: Said, earlier: Mapping[int, Said], cosines: Mapping[int, float]) -> dict[int, Said]:
