@@ -1,8 +1,9 @@
-"""A context over loopback HTTP, against the direct call on the same store.
+"""Each read as a direct call, over loopback HTTP and over MCP, in chats of 500 and 100,000 messages.
 
-    python -m benchmarks.http_api DATA_FOLDER
+    python -m benchmarks.http_api DATA_FOLDER [--keep FOLDER]
 
-The server is `memory-plugin serve`, and the client the standard library's, on one kept connection. Calls alternate.
+`memory-plugin serve` and `mcp` run beside this process, which plays the bot and holds the store's lock, so large
+chats are scanned and Chroma is not used. The clients are the standard library's, on one connection, and the MCP SDK's.
 """
 
 import argparse
@@ -10,67 +11,141 @@ import asyncio
 import json
 import os
 import secrets
+import statistics
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from datetime import timedelta
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import data
-from benchmarks.timing import milliseconds, percentile, print_table
-from memory_plugin import Memory, Settings
+from mcp import Client, StdioServerParameters
 
-SIZES = (20, 900)  # within working memory: of two processes, only one could use embedded Chroma
-QUERIES, WARM_UP = 400, 30
+from benchmarks import data
+from benchmarks.owner_store import SMALL, built, speaker
+from benchmarks.timing import milliseconds, print_table
+from memory_plugin import Memory
+
+LARGE = 100_000
+ROUNDS, WARM_UP = 35, 5
+COMMAND = ("-m", "memory_plugin.cli")
 
 
 @contextmanager
-def server(folder):
-    """Gives a function that posts a body to the context route."""
+def http_server(folder):
+    """Gives a function that posts a body to a route."""
     token = secrets.token_hex()
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    command = [sys.executable, "-m", "memory_plugin.cli", "serve", "--port", "0", "--data-dir", folder]
+    command = [sys.executable, *COMMAND, "serve", "--port", "0", "--data-dir", folder]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, env=os.environ | {"MEMORY_API_TOKEN": token}
     ) as process:
         try:
             port = int(process.stdout.readline().split(b":")[2].split(b",")[0])
-            with closing(HTTPConnection("127.0.0.1", port)) as connection:
 
-                async def post(body):
-                    connection.request("POST", "/v1/memory/context", json.dumps(body).encode(), headers)
-                    return json.loads(connection.getresponse().read())["formatted_context"]
+            def post(connection, route, body):
+                connection.request(
+                    "POST", f"/v1/memory/{route}", json.dumps(body, default=str).encode(), headers
+                )
+                assert json.loads(connection.getresponse().read())["success"]
 
-                yield post
+            yield lambda: closing(HTTPConnection("127.0.0.1", port)), post
         finally:
             process.terminate()
 
 
-async def compare(messages, size):
-    who = data.identity(messages[0].chat)
+async def median(call, queries):
+    """Each round has a query of its own, so no cache of vectors helps."""
+    times = [await milliseconds(call, next(queries)) for _ in range(ROUNDS)]
+    return statistics.median(times[WARM_UP:])
+
+
+async def compare(memory, connect, post, messages, size):
+    who = speaker(size, messages[0].author)
     named = {"platform": who.platform, "telegramId": who.user_id, "chatId": who.chat_id}
-    direct, remote = [], []
-    with TemporaryDirectory() as folder:
-        async with Memory(Settings(data_dir=folder), background=False) as memory:
-            await data.record(memory, messages[:size])
-            with server(folder) as post:
-                for asked in messages[-QUERIES - WARM_UP :]:
-                    body = {"platform_identity": named, "speaker": who.name, "query": asked.text}
-                    direct.append(await milliseconds(memory.context, who, asked.text))
-                    remote.append(await milliseconds(post, body))
-                assert await post(body) == (await memory.context(who, asked.text)).formatted
-    medians = [percentile(times[WARM_UP:], 50) for times in (direct, remote)]
-    return size, *medians, medians[1] / medians[0], percentile(remote[WARM_UP:], 95)
+    newest = (await memory.messages(who, author=messages[1].author, limit=1))[0].at
+    period = {"since": newest - timedelta(minutes=size // 2), "until": newest}
+    # The route, its field for the query, its other fields, the direct call, and the tool.
+    reads = {
+        "context": ("context", "query", {}, memory.context, None),
+        "search": ("search", "query", {}, memory.search, "search_memory"),
+        "search, by time": ("search", "query", period, memory.search, "search_memory"),
+        "search, by author": (
+            "search",
+            "query",
+            {"author": f"@{messages[1].author}"},
+            memory.search,
+            "search_memory",
+        ),
+        "messages, 50 by time": ("messages", None, period | {"limit": 50}, memory.messages, "read_messages"),
+        "facts": ("facts", None, {}, memory.facts, None),
+        "who knows": ("who", "topic", {}, memory.who_knows, None),
+        "digest, no model": (
+            "digest",
+            None,
+            {"since": newest - timedelta(minutes=300)},
+            memory.learning.digest,
+            None,
+        ),
+    }
+    arguments = [
+        *COMMAND,
+        "mcp",
+        "--person",
+        who.person,
+        "--chat",
+        who.chat,
+        "--data-dir",
+        str(memory.settings.data_dir),
+    ]
+    async with Client(
+        StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+    ) as mcp:
+
+        async def direct(call, field, fields, query):
+            await call(who, *([query] if field else []), **fields)
+
+        async def over_http(connection, route, field, fields, query):
+            post(
+                connection, route, {"platform_identity": named, **fields, **({field: query} if field else {})}
+            )
+
+        async def over_mcp(tool, field, fields, query):
+            given = {name: str(value) for name, value in fields.items()} | ({field: query} if field else {})
+            assert not (await mcp.call_tool(tool, given)).is_error
+
+        texts = [each.text for each in messages[-(1 + (size == LARGE)) * 5000 :] if len(each.text) > 20]
+        for_direct, for_http, for_mcp = iter(texts), iter(texts), iter(texts)
+        for name, (route, field, fields, call, tool) in reads.items():
+            row = [f"{size:,}", name, await median(partial(direct, call, field, fields), for_direct)]
+            with connect() as connection:
+                row.append(await median(partial(over_http, connection, route, field, fields), for_http))
+            if tool is None:
+                for _ in range(ROUNDS):
+                    next(for_mcp)
+            yield *row, await median(partial(over_mcp, tool, field, fields), for_mcp) if tool else "-"
 
 
-def main():
+async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    messages = data.load_messages(parser.parse_args().folder / "ubuntu-irc", max(SIZES) + QUERIES + WARM_UP)
-    rows = (asyncio.run(compare(messages, size)) for size in SIZES)
-    print_table(["Messages", "Direct p50, ms", "HTTP p50, ms", "Ratio", "HTTP p95, ms"], rows)
+    parser.add_argument("--keep", type=Path, help="build the store here, or use the one that is there")
+    arguments = parser.parse_args()
+    messages = data.load_messages(arguments.folder / "ubuntu-irc", LARGE)
+    with TemporaryDirectory() as scratch:
+        settings = await built(arguments.keep or Path(scratch) / "store", messages, large=LARGE)
+        async with Memory(settings, background=False) as memory:
+            await memory.store.leadership.take()
+            with http_server(settings.data_dir) as (connect, post):
+                rows = [
+                    row
+                    for size in (SMALL, LARGE)
+                    async for row in compare(memory, connect, post, messages, size)
+                ]
+    print_table(["Messages", "Read", "Direct, ms", "HTTP, ms", "MCP, ms"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    asyncio.run(main())

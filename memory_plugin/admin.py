@@ -6,6 +6,7 @@ It shows whole chats, so nothing that it returns may go into a chat or a prompt,
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from memory_plugin.doctor import examine
 from memory_plugin.history import ImportReport, Survey, backups
@@ -290,17 +291,19 @@ class Admin:
             raise InputError(
                 "Only a current statement about a person can be corrected. This item can be erased."
             )
-        new = await self.memory.learning.remember(
+        remember = partial(
+            self.memory.learning.remember,
             await self.identity(str(old.subject), old.home),
             text,
             category=old.category if old.kind is Kind.FACT else None,
             shareable=old.shareable,
             expires_at=old.expires_at,
-            replaces=old.id,
         )
-        if new.id != old.id:
-            await self.memory.erase.item(old.id)
-        return new
+        new = await remember()  # first, so that a text which is refused loses nothing
+        if new.text == old.text == text.strip():
+            return new
+        await self.memory.erase.item(old.id)
+        return await remember() if new.id == old.id else new  # a near copy was merged into the old one
 
     async def count_erasure(self, item: Item) -> int:
         """How many items `erase_item` would erase at the least: a reply that only means the same goes too."""

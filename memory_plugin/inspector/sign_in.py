@@ -38,7 +38,7 @@ class SignIn:
             return
         try:
             answer = self._own_answer(Request(scope)) or self._app
-            await answer(scope | {"root_path": self._root}, receive, send_with_headers)
+            await answer({**scope, "root_path": self._root}, receive, send_with_headers)
         except Exception as error:  # the server would log its message, which may quote what someone said
             metrics.report_fault("An inspector page", error)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, ScalarSelect, Select, func, or_, select, tuple_
 
-from memory_plugin.language.terms import terms_of
+from memory_plugin.language.terms import words_of
 from memory_plugin.model import privacy
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.identity import Place
@@ -105,7 +105,7 @@ def log(
     """A chat's messages, spam included, newest first. With `search`, those that have all of its words."""
     query = SELECT_ITEMS.where(IS_SPOKEN, *([items.c.author == author] if author else []))
     if search.strip():
-        if not (terms := terms_of(search)[:_MAX_TERMS]):
+        if not (terms := [word.terms[0] for word in words_of(search)[:_MAX_TERMS]]):
             return Page([])
         first, *others = postings = [words.alias() for _ in terms]
         query = query.join(first, first.c.item_id == items.c.id).order_by(first.c.item_id.desc())

@@ -61,7 +61,8 @@ def memberships(tx: Transaction, agent: str, person: str) -> list[Membership]:
 def learnt_about(tx: Transaction, agent: str, person: str, after: str | None, size: int) -> Page[Item]:
     """Newest first, with what is outdated or waits for their word."""
     homes = select(members.c.chat_id).select_from(_MEMBERSHIPS).where(_of(agent), members.c.person == person)
-    theirs = items.c.chat_id.in_(homes), IS_LEARNT, items.c.subject == person, overview.kept(tx)
+    dm = select(chats.c.id).where(chats.c.key == dm_key(person), _of(agent))  # it holds their profile
+    theirs = items.c.chat_id.in_(homes.union(dm)), IS_LEARNT, items.c.subject == person, overview.kept(tx)
     # Profiles lead, however old. Sorted here, or the database would walk every item in order.
     rows = tx.execute(select(items.c.kind, items.c.id).where(*theirs))
     order = sorted(((float(kind in PERSON_PROFILES), item_id) for kind, item_id in rows), reverse=True)
