@@ -1,22 +1,28 @@
 """What the bot's process and Chroma's take of the machine."""
 
+import re
 import time
+from pathlib import Path
 
 import psutil
-
-from memory_plugin.index.chroma import process
 
 
 def processes() -> list[psutil.Process]:
     """The bot's comes first."""
     bot = psutil.Process()
-    return [bot, *(child for child in bot.children() if process.__name__ in child.cmdline())]
+    return [bot, *(child for child in bot.children() if "chroma.child" in " ".join(child.cmdline()))]
 
 
 def resident_megabytes() -> tuple[int, int]:
     """The bot's, and Chroma's."""
     bot, *chroma = (process.memory_info().rss >> 20 for process in processes())
     return bot, sum(chroma)
+
+
+def peak_megabytes() -> int:
+    """The sum of each process's own peak, mapped files included. It needs Linux."""
+    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in processes())
+    return sum(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) >> 10
 
 
 class CpuMeter:

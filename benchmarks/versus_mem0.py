@@ -1,150 +1,196 @@
-"""Writes, reads and peak memory beside mem0, each in a process of its own, one after the other.
+"""Writes, reads and peak memory beside mem0, with the same embedding model on both sides.
 
-python -m venv .venv-mem0 && .venv-mem0/bin/pip install mem0ai==2.2.1 chromadb sentence-transformers
-python -m benchmarks.versus_mem0 DATA/locomo --mem0-python .venv-mem0/bin/python
+python -m venv .venv-mem0 && .venv-mem0/bin/pip install mem0ai==2.2.1 chromadb sentence-transformers psutil
+python -m benchmarks.versus_mem0 DATA/locomo --mem0-python .venv-mem0/bin/python [--model minilm] [--sizes 500]
+
+The set's first messages become one chat. Each side has a process of its own, and they take turns: five rounds
+that write a fifth of the chat each, then five that ask 40 questions each. A figure is the median of its rounds.
 """
 
 import argparse
 import asyncio
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
+from statistics import median
+from uuid import uuid4
 
 from benchmarks import data
+from benchmarks.footprint import peak_megabytes
 from benchmarks.timing import milliseconds, percentile, print_table
 
-QUERIES = 300
+GRANITE = "ibm-granite/granite-embedding-97m-multilingual-r2"
+MODELS = {  # our setting, and mem0's
+    "default": (f"granite:{GRANITE}", GRANITE),
+    "minilm": ("onnx:Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"),
+}
+ROUNDS, QUERIES = 5, 40
+TIMED_IN_MEM0 = (
+    60  # messages a round; the others are loaded in bulk, or a run would take a quarter of an hour
+)
+CHAT = "chat"
 
 
-def workload(folder, count):
-    """Messages, and pairs of chat and query. A set without questions is asked its next messages."""
-    messages = data.load_messages(folder, count + QUERIES)
-    chats = {message.chat for message in messages[:count]}
-    asked = [
-        (each.chat, each.text)
-        for each in data.load_questions(folder) or messages[count:]
-        if each.chat in chats
+def workload(folder, size):
+    """The messages, a minute apart, and queries. A set without questions is asked its next messages."""
+    loaded = data.load_messages(folder, size + 2 * ROUNDS * QUERIES)
+    chats = {message.chat for message in loaded[:size]}
+    asked = [each.text for each in data.load_questions(folder) if each.chat in chats]
+    messages = [
+        replace(
+            each, chat=CHAT, id=str(number), reply_to=None, time=loaded[0].time + timedelta(minutes=number)
+        )
+        for number, each in enumerate(loaded[:size])
     ]
-    return messages[:count], list(dict.fromkeys(asked))[:QUERIES]
+    return messages, list(dict.fromkeys(asked + [each.text for each in loaded[size:]]))
 
 
-async def measure(write_all, read, messages, queries):
-    """The first call of each kind is a warm-up, so that no model load is timed."""
-    await write_all([data.Message("warm-up", "1", "Nobody", messages[0].time, "A first message")])
-    await read("warm-up", "A first query")
-    seconds = await milliseconds(write_all, messages) / 1000
-    reads = [await milliseconds(read, chat, query) for chat, query in queries]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return [len(messages) / seconds, percentile(reads, 50), percentile(reads, 95), peak]
-
-
-async def ours(folder, *work):
-    from benchmarks.footprint import resident_megabytes
+@asynccontextmanager
+async def ours(folder, model):
     from memory_plugin import Memory, Settings
 
-    async with Memory(Settings(data_dir=folder)) as memory:
-        *speeds, peak = await measure(
-            lambda messages: data.record(memory, messages),
-            lambda chat, query: memory.context(data.identity(chat), query),
-            *work,
-        )
-        _, chromas = resident_megabytes()
-    return [*speeds, peak + chromas]
+    async def write(messages):
+        return len(messages) * 1000 / await milliseconds(data.record, memory, messages)
+
+    async with Memory(Settings(data_dir=folder, embedder=MODELS[model][0], _env_file=None)) as memory:
+        yield write, lambda query: memory.context(data.identity(CHAT), query)
 
 
-async def our_embedder(folder, *work):
-    from memory_plugin.model.settings import DEFAULT_EMBEDDER
-    from memory_plugin.providers.embeddings import Embeddings
-
-    embeddings = Embeddings(DEFAULT_EMBEDDER)
-    model = await embeddings.model()
-
-    async def read(chat, query):
-        model.embed([query])
-
-    return await measure(
-        lambda messages: embeddings.embed(
-            [each.text for each in messages], [each.author for each in messages]
-        ),
-        read,
-        *work,
-    )
-
-
-async def mem0(folder, *work):
+@asynccontextmanager
+async def mem0(folder, model):
     os.environ.update(MEM0_TELEMETRY="False", ANONYMIZED_TELEMETRY="False", MEM0_DIR=folder)
     from mem0 import Memory
 
+    embedder = {"model": MODELS[model][1], "model_kwargs": {"model_kwargs": {"dtype": "float32"}}}
+    # It insists on a language model, which `infer=False` never calls.
+    unused = {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"}
     memory = Memory.from_config(
         {
             "vector_store": {"provider": "chroma", "config": {"path": f"{folder}/chroma"}},
-            "embedder": {
-                "provider": "huggingface",
-                "config": {"model": "sentence-transformers/all-MiniLM-L6-v2"},
-            },
-            # It insists on a model, which `infer=False` never calls.
-            "llm": {
-                "provider": "openai",
-                "config": {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"},
-            },
+            "embedder": {"provider": "huggingface", "config": embedder},
+            "llm": {"provider": "openai", "config": unused},
             "history_db_path": f"{folder}/history.db",
         }
     )
 
-    async def write_all(messages):
+    async def add(messages):
         for message in messages:
             memory.add(f"{message.author}: {message.text}", user_id=message.chat, infer=False)
 
-    async def read(chat, query):
-        memory.search(query, filters={"user_id": chat}, top_k=10)
+    async def write(messages):
+        if texts := [f"{each.author}: {each.text}" for each in messages[:-TIMED_IN_MEM0]]:
+            memory.vector_store.insert(
+                vectors=memory.embedding_model.model.encode(texts, batch_size=4).tolist(),
+                ids=[str(uuid4()) for _ in texts],
+                payloads=[{"data": text, "user_id": CHAT} for text in texts],
+            )
+        timed = messages[-TIMED_IN_MEM0:]
+        return len(timed) * 1000 / await milliseconds(add, timed)
 
-    return await measure(write_all, read, *work)
+    async def read(query):
+        memory.search(query, filters={"user_id": CHAT}, top_k=10)
+
+    yield write, read
 
 
-CONTENDERS = {"our embedder alone": our_embedder, "memory-plugin": ours, "mem0": mem0}
+SIDES = {"memory-plugin": ours, "mem0": mem0}
 
 
-def run_apart(python, name, options):
-    command = [
-        python,
+async def serve(side, options):
+    """Runs a round for each line of input, and prints its figures."""
+
+    async def report(**figures):
+        print("figures", json.dumps(figures), flush=True)
+        await asyncio.to_thread(sys.stdin.readline)
+
+    messages, queries = workload(options.folder, options.sizes[0])
+    share = len(messages) // ROUNDS
+    with tempfile.TemporaryDirectory() as folder:
+        async with SIDES[side](folder, options.model) as (write, read):
+            await write([replace(messages[0], chat="warm-up")])
+            await read("A first query")
+            await report()
+            for start in range(0, ROUNDS * share, share):
+                await report(writes=await write(messages[start : start + share]))
+            for start in range(0, ROUNDS * QUERIES, QUERIES):
+                times = [await milliseconds(read, query) for query in queries[start : start + QUERIES]]
+                await report(p50=percentile(times, 50), p95=percentile(times, 95))
+            await report(peak=peak_megabytes())
+
+
+def compare(options, size):
+    pythons = {"memory-plugin": sys.executable, "mem0": options.mem0_python}
+    arguments = [
         "-m",
         __spec__.name,
         options.folder,
-        "--messages",
-        str(options.messages),
-        "--only",
-        name,
+        "--model",
+        options.model,
+        "--sizes",
+        str(size),
+        "--side",
     ]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+    with ExitStack() as stack:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        sides = {
+            side: stack.enter_context(subprocess.Popen([python, *arguments, side], **pipes))
+            for side, python in pythons.items()
+            if python
+        }
+        rounds = {side: [next_figures(process)] for side, process in sides.items()}
+        for _ in range(2 * ROUNDS + 1):
+            for side, process in sides.items():
+                print(file=process.stdin, flush=True)
+                rounds[side].append(next_figures(process))
+    rows = {
+        side: [
+            median(each[name] for each in own if name in each) for name in ("writes", "p50", "p95", "peak")
+        ]
+        for side, own in rounds.items()
+    }
+    if options.mem0_python:
+        writes, p50, p95, peak = (mine / theirs for mine, theirs in zip(*rows.values(), strict=True))
+        rows["ours against mem0"] = [
+            *(f"{each:.1f} times" for each in (writes, 1 / p50, 1 / p95)),
+            f"{peak:.0%}",
+        ]
+    heading = (
+        f"{options.model}, {size:,} messages",
+        "Indexed a second",
+        "Read p50, ms",
+        "Read p95, ms",
+        "Peak MB",
+    )
+    print_table(heading, ([side, *figures] for side, figures in rows.items()))
+    print()
+
+
+def next_figures(process):
+    for line in process.stdout:
+        if line.startswith("figures "):
+            return json.loads(line.removeprefix("figures "))
+    sys.exit("One side ended early.")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--messages", type=int, default=2000)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[500, 3000])
+    parser.add_argument("--model", choices=MODELS, default="default")
     parser.add_argument("--mem0-python", help="without it, mem0 is left out")
-    parser.add_argument("--only", choices=CONTENDERS, help=argparse.SUPPRESS)
+    parser.add_argument("--side", choices=SIDES, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.only:
-        with tempfile.TemporaryDirectory() as folder:
-            work = workload(options.folder, options.messages)
-            print(json.dumps(asyncio.run(CONTENDERS[options.only](folder, *work))))
-        return
-
-    pythons = dict.fromkeys(CONTENDERS, sys.executable) | {"mem0": options.mem0_python}
-    results = {name: run_apart(python, name, options) for name, python in pythons.items() if python}
-    mine = results["memory-plugin"]
-    ratios = {
-        f"ours / {name}": [a / b for a, b in zip(mine, theirs, strict=True)]
-        for name, theirs in results.items()
-        if theirs is not mine
-    }
-    heading = "", "indexed a second", "read p50, ms", "read p95, ms", "peak memory, MB"
-    print_table(heading, ([name, *figures] for name, figures in (results | ratios).items()))
+    if options.side:
+        asyncio.run(serve(options.side, options))
+    else:
+        for size in options.sizes:
+            compare(options, size)
 
 
 if __name__ == "__main__":
