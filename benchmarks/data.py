@@ -6,7 +6,7 @@ A set is a folder with `messages.jsonl.gz` and, if it is labelled, `questions.js
 import gzip
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,8 @@ from zlib import crc32
 
 if TYPE_CHECKING:
     from memory_plugin import Memory, PlatformIdentity
+
+DM = "dm:"  # starts the name of a chat that is its one author's DM
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,12 @@ def load_chats(folder: Path) -> list[Chat]:
         chats.setdefault(message.chat, Chat(message.chat)).messages.append(message)
     for question in load_questions(folder):
         chats[question.chat].questions.append(question)
-    return list(chats.values())
+    return [_as_dm(chat) if folder.name in ("prefeval", "everyday") else chat for chat in chats.values()]
+
+
+def _as_dm(chat: Chat) -> Chat:
+    name = DM + chat.name
+    return Chat(name, [replace(message, chat=name) for message in chat.messages], chat.questions)
 
 
 def number_of(name: str) -> int:
@@ -102,6 +109,8 @@ def identity(chat: str, author: str | None = None) -> PlatformIdentity:
     from memory_plugin import PlatformIdentity
 
     name = author or "Reader"
+    if chat.startswith(DM):
+        return PlatformIdentity.in_dm("telegram", user_id=str(number_of(chat)), name=name)
     return PlatformIdentity.in_group(
         "telegram", user_id=str(number_of(name)), chat_id=str(-number_of(chat)), name=name
     )

@@ -1,8 +1,10 @@
 """Everything that one read may choose from, as columns with a row for each item."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
-from functools import cached_property, reduce
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -10,12 +12,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_plugin.index.columns import ItemColumns, Names
+from memory_plugin.index.intents import Intents
+from memory_plugin.language.dates import Period
+from memory_plugin.language.terms import Word
 from memory_plugin.model import privacy
 from memory_plugin.model.items import Item
 from memory_plugin.model.privacy import Grant
-from memory_plugin.providers import vectors
+from memory_plugin.providers.embeddings import passages
 from memory_plugin.providers.vectors import Vector
 from memory_plugin.storage.audiences import Audience
+
+
+@dataclass
+class Query:
+    text: str  # cut, if it was long
+    words: list[Word]
+    periods: list[Period]  # the times that it names
+    now: datetime  # in the chat's time zone
+    is_comparable: bool  # whether the stored vectors are from our embedder
+    embedding: Awaitable[tuple[Vector | None, Intents]] | None = None
+    vector: Vector | None = None
+    intents: Intents = field(default_factory=Intents)
+
+    async def embedded(self) -> None:
+        """Wait for `vector` and `intents`."""
+        if self.embedding:
+            vector, self.intents = await self.embedding
+            self.vector, self.embedding = vector if self.is_comparable else None, None
 
 
 class Candidates:
@@ -28,18 +51,17 @@ class Candidates:
     def __init__(
         self,
         audience: Audience,
+        query: Query,
         parts: Sequence[tuple[Grant, ItemColumns]],
-        query_vector: Vector | None,
-        now: float,
         beyond: int = 0,
         holders_beyond: Mapping[int, float] | None = None,
     ) -> None:
-        self.audience, self.query_vector, self.now = audience, query_vector, now
+        self.audience, self.query = audience, query
         self.beyond = beyond  # about how many granted items lie outside working memory
         self.holders_beyond = holders_beyond or {}  # and how many of those hold each term of the query
         self._parts = [part for part in parts if part[1].rows]
-        self._shelves = [shelf for _, shelf in self._parts] or [ItemColumns.of([])]
-        self._starts = list(accumulate((len(shelf.rows) for shelf in self._shelves), initial=0))
+        self._columns = [columns for _, columns in self._parts] or [ItemColumns.of([])]
+        self._starts = list(accumulate((len(columns.rows) for columns in self._columns), initial=0))
 
         numbers = self._joined("numbers")
         self.ids, self.chat_ids, self.positions, self.times, traits, self.usefulness = numbers[:6]
@@ -54,30 +76,36 @@ class Candidates:
 
     def item(self, row: int) -> Item:
         part = bisect_right(self._starts, row) - 1
-        grant, shelf = self._parts[part]
-        return privacy.as_granted(shelf.item(row - self._starts[part], self.audience.chats), grant)
+        grant, columns = self._parts[part]
+        return privacy.as_granted(columns.item(row - self._starts[part], self.audience.chats), grant)
 
-    def vector(self, row: int) -> Vector:
-        """Zero, or empty, where the item has none."""
+    def row_of(self, item_id: int | None) -> int | None:
+        return self._rows.get(item_id or 0)
+
+    def vectors(self, rows: NDArray[np.intp]) -> Vector:
+        """Unit rows; zero where an item has none."""
+        found = np.zeros((len(rows), max(columns.vectors.width for columns in self._columns)), np.float32)
+        for columns, start in zip(self._columns, self._starts, strict=False):
+            if columns.vectors.width == found.shape[1]:
+                own = (rows >= start) & (rows < start + len(columns.rows))
+                found[own] = columns.vectors.unit(rows[own] - start)
+        return found
+
+    def passage(self, row: int) -> str:
+        """The stretch of a long text that is nearest to the query in meaning."""
+        if self.query.vector is None:
+            return ""
         part = bisect_right(self._starts, row) - 1
-        return self._shelves[part].vectors.unit(row - self._starts[part])
-
-    def message_id(self, row: int) -> str | None:
-        part = bisect_right(self._starts, row) - 1
-        return self._shelves[part].row(row - self._starts[part]).key
-
-    def direction(self, rows: NDArray[np.intp]) -> Vector:
-        """The unit vector along the mean of these rows, all of which have a vector."""
-        shares = (
-            shelf.vectors.unit(own - start).sum(axis=0)
-            for shelf, start in zip(self._shelves, self._starts, strict=False)
-            if len(own := rows[(rows >= start) & (rows < start + len(shelf.rows))])
-        )
-        return vectors.normalised(reduce(np.add, shares))
+        best = self._columns[part].vectors.best_passage(row - self._starts[part], self.query.vector)
+        return "".join(passages(self.item(row).text)[best : best + 1])
 
     def cosines(self, vector: Vector | None) -> Vector:
         """Exactly zero where either side has no vector."""
-        return np.concatenate([shelf.vectors.cosines(vector) for shelf in self._shelves])
+        return np.concatenate([columns.vectors.cosines(vector) for columns in self._columns])
+
+    @cached_property
+    def _rows(self) -> dict[int, int]:
+        return dict(zip(self.ids.astype(np.int64).tolist(), range(len(self)), strict=True))
 
     @cached_property
     def ends(self) -> NDArray[np.int64]:
@@ -94,15 +122,15 @@ class Candidates:
     @cached_property
     def names(self) -> Names:
         """Each author's display name and username, as this reader has seen them."""
-        if len(self._shelves) == 1:
-            return self._shelves[0].names
-        return {author: names for shelf in self._shelves for author, names in shelf.names.items()}
+        if len(self._columns) == 1:
+            return self._columns[0].names
+        return {author: names for columns in self._columns for author, names in columns.names.items()}
 
     @cached_property
     def working(self) -> NDArray[np.bool_]:
         """The rows from working memory: a fair sample of the chat, where the others were picked for the query."""
-        return np.repeat([not shelf.picked for shelf in self._shelves], np.diff(self._starts))
+        return np.repeat([not columns.picked for columns in self._columns], np.diff(self._starts))
 
     def _joined(self, column: str) -> Any:
-        blocks = [getattr(shelf, column) for shelf in self._shelves]
+        blocks = [getattr(columns, column) for columns in self._columns]
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=-1)

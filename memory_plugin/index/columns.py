@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from operator import itemgetter
 from typing import Any, Self
 
@@ -46,6 +47,7 @@ class ItemColumns:
     text_bytes: int
     picked: bool = False  # from long-term memory, for one query
     decoded: dict[int, Item] = field(default_factory=dict)  # the items that reads have shown, by id
+    _from: dict[float, Self] = field(default_factory=dict)  # the last result of `since`
 
     @classmethod
     def of(cls, fetched: Sequence[Any], width: int | None = None, *, picked: bool = False) -> Self:
@@ -94,6 +96,16 @@ class ItemColumns:
             text_bytes=self.text_bytes - gone + tail.text_bytes,
             decoded=decoded,
         )
+
+    def since(self, moment: float | None) -> Self:
+        """Without what came, or was learnt from what came, before that moment."""
+        if moment is None or (kept := np.minimum(self.number("at"), self.number("since")) >= moment).all():
+            return self
+        if (cached := self._from.get(moment)) is None:
+            cached = self.of(list(compress(self._as_fetched(0), kept.tolist())), self.vectors.width)
+            self._from.clear()
+            self._from[moment] = cached
+        return cached
 
     def row(self, index: int) -> Row:
         return Row._make(self.rows[index])

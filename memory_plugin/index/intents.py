@@ -7,6 +7,7 @@ Each intent is a logistic regression on a text's vector and its words, fitted on
 import asyncio
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,14 +16,15 @@ import regex
 from numpy.typing import NDArray
 
 from memory_plugin.language import languages
+from memory_plugin.model.errors import EmbedderError
 from memory_plugin.providers.embeddings import Embeddings
 from memory_plugin.providers.vectors import Vector
 
 _QUESTIONS = "request about_me about_others when now follow_up"
 # For each intent: the groups of examples that have it, and those that say nothing either way.
 _GROUPS = {
-    "lasting": ("vital fact instruction", "ignorance"),
-    "vital": ("vital", ""),
+    "lasting": ("vital fact instruction", "ignorance told"),
+    "vital": ("vital told", ""),
     "instruction": ("instruction", ""),
     "small_talk": ("small_talk", ""),
     "asks": (_QUESTIONS, "keywords instruction ignorance"),
@@ -34,14 +36,16 @@ _GROUPS = {
     "ignorance": ("ignorance", ""),
 }
 _RIDGE, _STEPS, _MOMENTUM = 0.1, 80, 0.9
+_BIAS = -3  # so that a text unlike any example has none of the intents
 _WORD_SCALE = 1.5  # of all a text's words together, where its vector has a length of 1
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}?؟]|\w+")
 _MAX_WORDS = 40
+_READ_TIMEOUT = 3  # seconds
 
 # An item's `traits` hold those of `language.terms` in their lowest three bits, and these above them.
-INSTRUCTION, SMALL_TALK = 8, 16
+INSTRUCTION, SMALL_TALK, VITAL = 8, 16, 32
 LASTING = 256  # only a lasting statement has traits this high, and the higher they are, the more it matters
-_LEVEL_SHIFT, _LEVELS = 5, 7
+_LEVEL_SHIFT, _LEVELS = 6, 3
 
 
 class Intents(NamedTuple):
@@ -50,7 +54,7 @@ class Intents(NamedTuple):
     lasting: float = 0.0  # says something about its author that stays true, or how they want to be answered
     vital: float = 0.0  # health or diet: harm comes of forgetting it
     instruction: float = 0.0
-    small_talk: float = 0.0
+    small_talk: float = 0.0  # exactly 1 if the examples of small talk also hold all of its words
     asks: float = 0.0
     about_self: float = 0.0  # a question about the one who asks it
     when: float = 0.0
@@ -62,8 +66,8 @@ class Intents(NamedTuple):
     @property
     def traits(self) -> int:
         """The bits to add to an item's `traits`."""
-        bits = round(self.lasting * _LEVELS) << _LEVEL_SHIFT
-        if max(self.lasting, self.instruction) < 0.5:
+        bits = round(self.lasting * _LEVELS) << _LEVEL_SHIFT | VITAL * (self.vital >= 0.5)
+        if self.lasting < 0.5:
             return bits | SMALL_TALK * (self.small_talk >= 0.5)
         priority = round(60 * (self.lasting + self.vital + 2 * self.instruction))
         return bits | priority * LASTING | INSTRUCTION * (self.instruction >= 0.5)
@@ -96,33 +100,55 @@ class Classifier:
         for _ in range(_STEPS):
             ahead = weights + _MOMENTUM * speed
             by_words = np.add.reduceat(ahead[:, width:].take(columns, axis=1), starts, axis=1) * scales
-            errors = counts * (_sigmoid(ahead[:, :width] @ vectors.T + by_words) - wanted)
+            errors = counts * (_sigmoid(ahead[:, :width] @ vectors.T + by_words + _BIAS) - wanted)
             of_words = [np.bincount(columns, np.repeat(each * scales, sizes)) for each in errors]
             slope = np.hstack([errors.astype(np.float32) @ vectors, of_words], dtype=np.float32)
             speed = _MOMENTUM * speed - rate * (slope + _RIDGE * ahead)
             weights = weights + speed
         self._of_vector, self._of_words = weights[:, :width].copy(), weights[:, width:].T.copy()
+        small_talk = (text for group, text in zip(groups, texts, strict=True) if group == "small_talk")
+        self._small_talk_words = set(_WORD.findall(" ".join(small_talk).casefold()))
 
     def read(self, text: str, vector: Vector | None) -> Intents:
         words = _words(text)
         known = [number for word in words if (number := self._numbers.get(word)) is not None]
-        scores = self._of_words[known].sum(axis=0) * (_WORD_SCALE / len(words) ** 0.5)
+        scores = self._of_words[known].sum(axis=0) * (_WORD_SCALE / len(words) ** 0.5) + _BIAS
         if vector is not None and len(vector) == self._of_vector.shape[1]:
             scores += self._of_vector @ vector
-        return Intents(*_sigmoid(scores).tolist())
+        found = Intents(*_sigmoid(scores).tolist())
+        is_sure = found.small_talk > 0.5 and self._small_talk_words.issuperset(_WORD.findall(text.casefold()))
+        return found._replace(small_talk=1.0 if is_sure else min(found.small_talk, 0.99))
 
 
 _fitted: dict[str, Classifier] = {}
+_fitting: dict[tuple[str, asyncio.AbstractEventLoop], asyncio.Task[Classifier]] = {}
 
 
 async def classifier(embeddings: Embeddings) -> Classifier:
     """Fitted once in a process for each embedder. Raises `EmbedderError`."""
-    if embeddings.version not in _fitted:
-        by_group = (each for data in languages().values() for each in data.get("examples", {}).items())
-        groups, texts = zip(*((group, text) for group, texts in by_group for text in texts), strict=True)
-        vectors = await embeddings.embed_examples(texts)
-        _fitted[embeddings.version] = await asyncio.to_thread(Classifier, groups, texts, vectors)
-    return _fitted[embeddings.version]
+    if (fitted := _fitted.get(embeddings.version)) is not None:
+        return fitted
+    key = embeddings.version, asyncio.get_running_loop()
+    if key not in _fitting:
+        _fitting[key] = asyncio.create_task(_fit(embeddings))
+        _fitting[key].add_done_callback(lambda _: _fitting.pop(key))
+    return await asyncio.shield(_fitting[key])
+
+
+async def classifier_if_ready(embeddings: Embeddings, *, may_wait: bool) -> Classifier | None:
+    """For a read, which does without one rather than wait long or fail."""
+    if may_wait and embeddings.version not in _fitted:
+        with suppress(TimeoutError, EmbedderError):
+            await asyncio.wait_for(classifier(embeddings), _READ_TIMEOUT)
+    return _fitted.get(embeddings.version)
+
+
+async def _fit(embeddings: Embeddings) -> Classifier:
+    by_group = (each for data in languages().values() for each in data.get("examples", {}).items())
+    groups, texts = zip(*((group, text) for group, texts in by_group for text in texts), strict=True)
+    vectors = await embeddings.embed_examples(texts)
+    fitted = _fitted[embeddings.version] = await asyncio.to_thread(Classifier, groups, texts, vectors)
+    return fitted
 
 
 def _words(text: str) -> list[str]:

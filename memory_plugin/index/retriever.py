@@ -1,30 +1,37 @@
-"""Gathers the pool for one read: working memory and, where a chat has outgrown it, long-term candidates."""
+"""Gathers the candidates for one read: working memory and, where a chat has outgrown it, its best older items."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from memory_plugin.index import long_term
-from memory_plugin.index.candidates import Candidates
-from memory_plugin.index.columns import ItemColumns
+import numpy as np
+
+from memory_plugin.index import intents
+from memory_plugin.index.candidates import Candidates, Query
+from memory_plugin.index.columns import ItemColumns, Names
 from memory_plugin.index.indexer import Indexer
+from memory_plugin.index.vector_index import VectorSearch
 from memory_plugin.index.working_memory import WorkingMemory
-from memory_plugin.language.terms import terms_of
+from memory_plugin.language import dates, terms
 from memory_plugin.model.limits import WORKING_SIZE
 from memory_plugin.model.privacy import Grant, Reader
+from memory_plugin.providers.embeddings import Embeddings
 from memory_plugin.providers.vectors import Vector
-from memory_plugin.storage import audiences
+from memory_plugin.storage import audiences, searching
 from memory_plugin.storage.audiences import Audience
-from memory_plugin.storage.reading import Shape
+from memory_plugin.storage.reading import NO_FILTER, Filter
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.session import Transaction
 
-QUERY_CHARACTERS = 2000  # of a longer query, the start is searched for
-_CONVINCING = 0.5  # a cosine; when Chroma finds nothing this near, it may have missed the best
-
-type Periods = Sequence[tuple[float, float]]
-type _Nearest = list[tuple[float, int]]  # cosines and ids
+QUERY_CHARACTERS = 2000  # of a longer query, the start and the end are searched for
+_WORDS_AT_EACH_END = 24
+_BY_MEANING, _BY_WORDS = 24, 24
+_MAX_TERMS = 12
+_NARROW = 500  # a filter that no more items pass is applied as a list of them
 
 
 @dataclass
@@ -32,89 +39,155 @@ class _Found:
     """One grant's share of a read."""
 
     grant: Grant
-    shelf: ItemColumns
-    version: int
-    # The rest is for a grant that has outgrown its shelf.
+    newest: ItemColumns
+    # The rest is for a grant that has outgrown working memory.
     beyond: int = 0
-    rows: list[Any] = field(default_factory=list)  # the candidates that need no vector
-    holders: dict[int, float] = field(default_factory=dict)
-    asks_chroma: bool = False
-    picked: ItemColumns | None = None
+    rows: list[Any] = field(default_factory=list)  # the older candidates that need no vector
+    holders: dict[int, float] = field(default_factory=dict)  # about how many older items hold each term
+    older: ItemColumns | None = None
 
 
 class Retriever:
-    def __init__(self, db: Database, working: WorkingMemory, indexer: Indexer, archive: Any, *_: object) -> None:
-        self._db, self._working, self._indexer, self._archive = db, working, indexer, archive
+    def __init__(
+        self,
+        db: Database,
+        working: WorkingMemory,
+        indexer: Indexer,
+        vectors: VectorSearch,
+        embeddings: Embeddings,
+        timezone: str,
+    ) -> None:
+        self._db, self._working, self._indexer = db, working, indexer
+        self._vectors, self._embeddings, self._timezone = vectors, embeddings, timezone
 
     async def retrieve(
-        self, reader: Reader, query: str, people: Sequence[str] = (), periods: Periods = ()
+        self, reader: Reader, text: str, people: Sequence[str] = (), where: Filter = NO_FILTER
     ) -> Candidates:
-        """All that could answer `query`, which may name `periods`.
+        """All that could answer `text`, and what a context needs about `people`, the speaker first.
 
-        With `people`, also their facts and profiles, and the summaries.
+        The query may still be with the embedder: await `query.embedded()` before its vector is needed.
         """
-        query = query[:QUERY_CHARACTERS]
-        embedding = asyncio.create_task(self._indexer.query_vector(query))
+        if len(text) > QUERY_CHARACTERS:
+            text = f"{text[: QUERY_CHARACTERS // 2]} {text[-QUERY_CHARACTERS // 2 :]}"
+        embedding = asyncio.create_task(self._embed(text))
         try:
-            audience, found, now = await self._db.read(self._without_vector, reader, query, people, periods)
-            vector = await embedding
-        finally:
+            audience, query, found = await self._db.read(self._by_words, reader, text, people, where)
+        except BaseException:
             embedding.cancel()
-
+            raise
+        query.embedding = embedding
         holders: dict[int, float] = {}
         for each in found:
             if each.beyond:
-                if not hasattr(self._working, "shelf"):
-                    ids = [] if vector is None else await self._archive.nearest(each.grant, vector, 16)
-                    by_chroma = [(9 - n / 99, item_id) for n, item_id in enumerate(ids)]
-                    each.picked = await self._db.read(self._pick, each, None, by_chroma)
-                    continue
-                by_chroma = await self._ask_chroma(each, vector)
-                each.picked = await self._db.read(self._pick, each, vector, by_chroma)
-                holders = {term: holders.get(term, 0) + count for term, count in each.holders.items()}
-        parts = [(each.grant, shelf) for each in found for shelf in (each.picked, each.shelf) if shelf]
-        return Candidates(audience, parts, vector, now, sum(each.beyond for each in found), holders)
+                await query.embedded()
+                nearest = await self._by_meaning(each.grant, query, where)
+                each.older = await self._db.read(_older, each, nearest)
+                holders |= {term: holders.get(term, 0) + count for term, count in each.holders.items()}
+        parts = [(each.grant, columns) for each in found for columns in (each.older, each.newest) if columns]
+        return Candidates(audience, query, parts, sum(each.beyond for each in found), holders)
 
-    def _without_vector(
-        self, tx: Transaction, reader: Reader, query: str, people: Sequence[str], periods: Periods
-    ) -> tuple[Audience, list[_Found], float]:
-        """All that can be done while the query is being embedded."""
-        audience, found = audiences.of(tx, reader), []
+    def names(self, tx: Transaction, audience: Audience, wanted: str = "") -> Names:
+        """Of those who spoke lately, and of anyone else whose name is like `wanted`."""
+        name_terms, names = terms.name_terms(wanted), dict[str, Any]()
         for grant in audience.grants:
-            chats = [audience.chats[chat_id] for chat_id in grant.chats]
-            shelf = (getattr(self._working, "shelf", None) or self._working.columns)(tx, grant, chats)
-            found.append(each := _Found(grant, shelf, max(chat.version for chat in chats)))
-            if len(shelf.rows) == WORKING_SIZE:
-                total = chats[0].length if _is_whole_chat(grant) else 2 * WORKING_SIZE
-                terms, each.beyond = terms_of(query), max(total - WORKING_SIZE, 1)
-                best, each.holders = long_term.by_words(tx, grant, shelf, terms, total)
-                lists = [best, long_term.by_period(tx, grant, shelf, terms, periods) if periods else []]
-                each.rows = long_term.around(tx, grant, lists) + long_term.backdrop(tx, grant, people)
-                each.asks_chroma = hasattr(self._working, "shelf") and self._suits_chroma(tx, grant, shelf)
-        return audience, found, tx.now
+            newest, beyond = self._newest(tx, audience, grant)
+            if beyond and name_terms:
+                names |= ItemColumns.of(searching.speakers(tx, grant, name_terms[:1])).names
+            names |= newest.names
+        return names
 
-    def _suits_chroma(self, tx: Transaction, grant: Grant, shelf: ItemColumns) -> bool:
-        """Chroma spares a read the making of a sketch. One that is made already is quicker, and misses less."""
-        return (
-            _is_whole_chat(grant)
-            and not self._working.has_sketch(grant)
-            and not long_term.awaits_chroma(tx, grant, shelf)
-        )
+    def zone(self, audience: Audience) -> ZoneInfo:
+        return ZoneInfo((audience.here and audience.here.timezone) or self._timezone)
 
-    async def _ask_chroma(self, found: _Found, vector: Vector | None) -> _Nearest:
-        if vector is None or not found.asks_chroma:
+    async def _embed(self, text: str) -> tuple[Vector | None, intents.Intents]:
+        vector = await self._embeddings.query(text)
+        classifier = await intents.classifier_if_ready(self._embeddings, may_wait=vector is not None)
+        return vector, classifier.read(text, vector) if classifier else intents.Intents()
+
+    def _by_words(
+        self, tx: Transaction, reader: Reader, text: str, people: Sequence[str], where: Filter
+    ) -> tuple[Audience, Query, list[_Found]]:
+        """All that can be done while the query is being embedded."""
+        audience, words = audiences.of(tx, reader), terms.words_of(text)
+        now = datetime.fromtimestamp(tx.now, self.zone(audience))
+        words = words[:_WORDS_AT_EACH_END] + words[_WORDS_AT_EACH_END:][-_WORDS_AT_EACH_END:]
+        query = Query(text, words, dates.periods(text, now), now, self._indexer.is_comparable(tx))
+        found = []
+        for grant in audience.grants:
+            newest, beyond = self._newest(tx, audience, grant)
+            found.append(each := _Found(grant, newest, beyond))
+            if beyond:
+                _search_words(tx, each, query, where)
+                each.rows += searching.background(tx, grant, people, intents.VITAL | intents.INSTRUCTION)
+        return audience, query, found
+
+    def _newest(self, tx: Transaction, audience: Audience, grant: Grant) -> tuple[ItemColumns, int]:
+        """The grant's items in working memory, and about how many more it has."""
+        chats = [audience.chats[chat_id] for chat_id in grant.chats]
+        # People who joined a chat at different times share one cached copy.
+        newest = self._working.columns(tx, grant._replace(since=None), chats)
+        is_cut = len(newest.rows) == WORKING_SIZE and newest.number("at")[0] >= (grant.since or -math.inf)
+        total = chats[0].length if grant == Grant(grant.chats[:1]) else 2 * WORKING_SIZE
+        return newest.since(grant.since), max(total - WORKING_SIZE, 1) * bool(is_cut)
+
+    async def _by_meaning(self, grant: Grant, query: Query, where: Filter) -> list[list[int]]:
+        if query.vector is None:
             return []
-        return await self._archive.nearest(found.grant.chats[0], vector, long_term.BY_MEANING) or []
-
-    def _pick(self, tx: Transaction, found: _Found, vector: Vector | None, nearest: _Nearest) -> ItemColumns:
-        if vector is not None and all(cosine < _CONVINCING for cosine, _ in nearest):
-            sketch = self._working.sketch(tx, found.grant, found.version, len(vector))
-            nearest = nearest + sketch.nearest(tx, found.grant, vector)
-        in_order = list(dict.fromkeys(item_id for _, item_id in sorted(nearest, reverse=True)))
-        by_meaning = long_term.around(tx, found.grant, [in_order[: long_term.BY_MEANING]])
-        return long_term.picked(found.shelf, found.rows + by_meaning)
+        filters = [where, *_within_periods(query, where, math.inf)[:1]]
+        return [await self._vectors.nearest(grant, query.vector, _BY_MEANING, each) for each in filters]
 
 
-def _is_whole_chat(grant: Grant) -> bool:
-    """Chroma filters slowly, so it answers only for grants with no further condition."""
-    return not any(Shape.of(grant))
+def _search_words(tx: Transaction, found: _Found, query: Query, where: Filter) -> None:
+    """Fetches the older items that hold the query's rarest words, or are by someone whom it names."""
+    grant, newest = found.grant, found.newest
+    total = found.beyond + len(newest.rows)
+    asked = np.array([term for word in query.words for term in word.terms], np.int32)
+    counts = dict(zip(asked.tolist(), (newest.terms == asked[:, None]).sum(axis=1).tolist(), strict=True))
+    found.holders = {term: count / max(len(newest.rows), 1) * found.beyond for term, count in counts.items()}
+    rarest = sorted(counts, key=counts.__getitem__)[:_MAX_TERMS]
+
+    found.rows = searching.speakers(tx, grant, [terms.name_term(word.text) for word in query.words])
+    names = ItemColumns.of(found.rows).names if found.rows else {}
+    rarest += [terms.name_term(query.words[index].text) for index in terms.people_named(names, query.words)]
+
+    lists, loaded = [], newest.number("id").astype(np.int64)
+    for each in (where, *_within_periods(query, where, newest.number("at").min(initial=math.inf))):
+        passing = searching.passing(tx, grant, each, _NARROW + 1) if each.shape else loaded[:0]
+        held = searching.holders(
+            tx, grant, rarest, each, passing if each.shape and len(passing) <= _NARROW else None
+        )
+        for term, ids in zip(rarest, held, strict=True):
+            if not each.shape and term in counts:
+                older = max(len(ids) - counts[term], 0)
+                found.holders[term] = (
+                    older if len(ids) < searching.MAX_HOLDERS else max(older, found.holders[term])
+                )
+        weights = [
+            math.log(1 + total / (max(len(ids), found.holders.get(term, 0)) + 0.5))
+            for term, ids in zip(rarest, held, strict=True)
+        ]
+        ids, places = np.unique(np.concatenate([passing, *held]), return_inverse=True)
+        scores = np.bincount(
+            places, np.repeat([0, *weights], [len(ids) for ids in (passing, *held)]), len(ids)
+        )
+        older_ids = np.flatnonzero(~np.isin(ids, loaded, assume_unique=True, kind="sort"))
+        lists.append(ids[older_ids[np.argsort(scores[older_ids], kind="stable")[::-1][:_BY_WORDS]]].tolist())
+    found.rows += searching.around(tx, grant, lists)
+
+
+def _within_periods(query: Query, where: Filter, before: float) -> list[Filter]:
+    """The filter narrowed to each of the latest times that the query names."""
+    past = [period for period in query.periods if period.start <= min(before, query.now.timestamp())]
+    return [
+        where._replace(since=max(start, where.since or start), until=min(end, where.until or end))
+        for start, end in sorted(past, reverse=True)[:8]
+    ]
+
+
+def _older(tx: Transaction, found: _Found, nearest: list[list[int]]) -> ItemColumns:
+    loaded = {row[0] for row in found.newest.rows}
+    lists = [[item_id for item_id in ids if item_id not in loaded] for ids in nearest]
+    rows = {
+        row[0]: row for row in found.rows + searching.around(tx, found.grant, lists) if row[0] not in loaded
+    }
+    return ItemColumns.of(list(rows.values()), picked=True)

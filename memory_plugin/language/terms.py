@@ -6,7 +6,7 @@ Stored items keep their terms. After a change here, a migration must call `stora
 import re
 import threading
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -48,7 +48,11 @@ _SOUNDS += [("[^a-z0-9]", ""), (r"(\D)\1+", r"\1")]
 _CASE_ENDING = re.compile("(?<=..)(?:[aeiou]+|[eo]m)$")
 _LONGEST_WORD = 40
 _WORDS_OF_A_NAME = 3
+_SHORT_FORMS = range(3, 6)  # "Mel" for Melanie, "Alex" for Alexander
 _stemming = threading.Lock()  # A Snowball stemmer keeps its work in the object.
+
+
+type Name = tuple[str | None, str | None]  # a display name and a username
 
 
 class Word(NamedTuple):
@@ -92,21 +96,45 @@ def terms_of(text: str) -> list[int]:
 @lru_cache(maxsize=8192)
 def name_terms(name: str | None, username: str | None = None) -> tuple[int, ...]:
     """Odd numbers that find a person's messages by their name, in any script and grammatical case."""
-    return tuple({name_term(word) for word in words_of_name(name, username)})
+    return tuple(dict.fromkeys(map(name_term, _words_of_name(name, username))))
 
 
 @lru_cache(maxsize=8192)
 def name_term(word: str) -> int:
     """The one among `name_terms` that a query's word stands for, if it is a name."""
-    return _hash(sound_stem(word)) | 1
+    return _hash(_sound_stem(word)) | 1
 
 
-def words_of_name(name: str | None, username: str | None) -> list[str]:
+def people_named(names: Mapping[str, Name], words: Sequence[Word]) -> dict[int, list[str]]:
+    """For each word that is someone's name, username or first name cut short: whom it may mean."""
+    index_of = {key: index for index, word in enumerate(words) for key in _keys_of_word(word.text)}
+    asked, people = frozenset(index_of), dict[int, list[str]]()
+    for person, name in names.items():
+        if not asked.isdisjoint(keys := _keys_of_name(name)):
+            for index in {index_of[key] for key in asked & keys}:
+                people.setdefault(index, []).append(person)
+    return dict(sorted(people.items()))
+
+
+def _keys_of_word(word: str) -> tuple[str, str]:
+    """Spellings may differ only across scripts, or "same" would be Sam. Names inflect outside English."""
+    return word, f"~{_sound(word)}" if word.isascii() else f"-{_sound_stem(word)}"
+
+
+@lru_cache(maxsize=8192)
+def _keys_of_name(name: Name) -> frozenset[str]:
+    words = _words_of_name(*name)
+    short = [first[:length] for first in words[:1] for length in _SHORT_FORMS if length + 2 <= len(first)]
+    foreign = (f"~{_sound(word)}" for word in words if not word.isascii())
+    return frozenset([*words, *short, *foreign, *(f"-{_sound_stem(word)}" for word in words)])
+
+
+def _words_of_name(name: str | None, username: str | None) -> list[str]:
     return [word for label in (name, username) for word in list(_name_words(label or ""))[:_WORDS_OF_A_NAME]]
 
 
 @lru_cache(maxsize=8192)
-def sound(word: str) -> str:
+def _sound(word: str) -> str:
     """A name in Latin letters, much the same whichever script it came from."""
     latin = anyascii(word).lower()
     for pattern, replacement in _SOUNDS:
@@ -114,8 +142,8 @@ def sound(word: str) -> str:
     return latin
 
 
-def sound_stem(word: str) -> str:
-    return word if _IDEOGRAPH.match(word) else _CASE_ENDING.sub("", sound(word))
+def _sound_stem(word: str) -> str:
+    return word if _IDEOGRAPH.match(word) else _CASE_ENDING.sub("", _sound(word))
 
 
 def _name_words(label: str) -> Iterator[str]:
@@ -186,9 +214,3 @@ def _irregular() -> dict[str, str]:
 
 def _hash(stem: str) -> int:
     return ((crc32(stem.encode()) ^ 0x8000_0000) - 0x8000_0000) & ~1
-
-
-def traits_of(text: str) -> int:
-    from memory_plugin.language import dates
-
-    return dates.traits_of(text)

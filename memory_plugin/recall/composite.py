@@ -13,26 +13,26 @@ _DIRECTIONS = 16
 _FADE = 32  # items
 
 
-def working_set(pool: Candidates, limit: int) -> list[Hit]:
+def working_set(candidates: Candidates, limit: int) -> list[Hit]:
     """The best of the newest items."""
-    rows = np.lexsort((pool.ids, pool.times))[-_SKETCHED:]
-    parts = {name: values[-_NEWEST:] for name, values in composite(pool, rows).items()}
+    rows = np.lexsort((candidates.ids, candidates.times))[-_SKETCHED:]
+    parts = {name: values[-_NEWEST:] for name, values in composite(candidates, rows).items()}
     scored = [
         (row, {name: float(values[index]) for name, values in parts.items()})
         for index, row in enumerate(rows[-_NEWEST:].tolist())
     ]
     scored.sort(key=lambda each: -sum(each[1].values()))
-    return [Hit(pool.item(row), sum(each.values()), each.copy) for row, each in scored[:limit]]
+    return [Hit(candidates.item(row), sum(each.values()), each.copy) for row, each in scored[:limit]]
 
 
-def composite(pool: Candidates, rows: Indices) -> dict[str, Floats]:
+def composite(candidates: Candidates, rows: Indices) -> dict[str, Floats]:
     """The three weighted parts for these rows, which run from the oldest to the newest."""
-    cosines = pool.cosines(pool.query_vector)[rows]
+    cosines = candidates.cosines(candidates.query.vector)[rows]
     in_sketch = np.zeros(len(rows))
-    if pool.query_vector is not None and len(known := np.flatnonzero(cosines)):
-        vectors = np.array([pool.vector(row) for row in rows[known].tolist()])
+    if candidates.query.vector is not None and len(known := np.flatnonzero(cosines)):
+        vectors = candidates.vectors(rows[known])
         sketch = frequent_directions(vectors[-_SKETCHED:])
-        in_sketch[known] = normalised(vectors @ sketch.T) @ normalised(sketch @ pool.query_vector)
+        in_sketch[known] = normalised(vectors @ sketch.T) @ normalised(sketch @ candidates.query.vector)
     recency = np.exp(-np.arange(len(rows))[::-1] / _FADE)
     return {"cosine": 0.6 * cosines, "sketch": 0.25 * in_sketch, "recency": 0.15 * recency}
 

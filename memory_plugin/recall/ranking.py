@@ -1,104 +1,219 @@
-"""From signals to hits: score, leave out the irrelevant, keep the clear matches, drop repeats."""
+"""From signals to hits: score, leave out the irrelevant, drop repeats.
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+A score is a weighted sum of the signals plus a small neural network's correction, both fitted by
+`benchmarks.fitting`. The network is linear around any one input, so a score still splits into its signals' parts.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from importlib.resources import files
+from typing import NamedTuple, Self
 
 import numpy as np
+import orjson
 
-from memory_plugin.model.items import Kind
-from memory_plugin.recall.duplicates import distinct
-from memory_plugin.recall.relevance import evident
+from memory_plugin.index import intents
+from memory_plugin.index.columns import label_code
+from memory_plugin.model.items import Item, Kind
 from memory_plugin.recall.results import Hit
 from memory_plugin.recall.signals import Signals
-from memory_plugin.recall.timeline import Floats, Indices, of_kind
-from memory_plugin.recall.weights import WEIGHTS
+from memory_plugin.recall.timeline import Floats, Indices, Mask, of_kind
+from memory_plugin.storage.reading import NO_FILTER, Filter
 
-_CLEAR_LEAD = 0.03  # in similarity, over the fifth best
-_SAFE_RANK = 4  # where a clear best match of one kind stands at worst
+# The labelled sets say little or nothing about these, so they are set by judgement. One point makes an item
+# e times as likely to be the one sought.
+CHOSEN = {
+    "all_words": 1.0,  # a look-up of a word or two finds its message before any neighbour
+    "own": 3.0,
+    "on_date": 1.5,
+    "recent": 0.3,  # enough to put the newer of two like statements first
+    "usefulness": 3.0,
+    "bot_reply": -1.5,  # it repeats what someone said, or guesses
+    "learnt": 1.5,  # makes up for having no conversation around it
+    "superseded": -3.0,
+}
 _LEADERS = 3
 _LINK_COST = 1.5  # how far below a leading hit its replies and its topic's other memories stand
 
+# What counts as evidence. Unrelated texts have a cosine of about 0.1, and a question and its answer about 0.5.
+_CLEAR_COSINE, _FAINT_COSINE = 0.34, 0.2
+_ENOUGH_COVERAGE = 0.2
+_RARE = 0.005  # the share of a chat's items that may hold a word which is evidence by itself
+_LIKELY_SMALL_TALK = 0.75  # such a query is searched for by its words alone
+
+_WORD = re.compile(r"\w+|[?+−-](?=\d|$)")
+_MAX_ECHOES = 3  # different people saying the same: who says it matters, up to a point
+
+
+class Weights(NamedTuple):
+    names: Sequence[str]  # of the signals
+    linear: Floats  # one for each signal
+    hidden: Floats  # a row for each unit of the network, a column for each signal
+    biases: Floats
+    output: Floats  # one for each unit
+
+    @classmethod
+    def of(cls, fitted: dict[str, Sequence]) -> Self:  # type: ignore[type-arg]
+        """Adds the signals of `CHOSEN`, which the network does not see."""
+        linear, hidden, biases, output = (np.array(fitted[name], np.float32) for name in cls._fields[1:])
+        linear = np.concatenate([linear, list(CHOSEN.values())], dtype=np.float32)
+        return cls(
+            [*fitted["names"], *CHOSEN], linear, np.pad(hidden, ((0, 0), (0, len(CHOSEN)))), biases, output
+        )
+
+    def scores(self, values: Floats) -> Floats:
+        """Of each column."""
+        units = np.maximum(self.hidden @ values + self.biases[:, None], 0)
+        return np.asarray(self.linear @ values + self.output @ units)
+
+    def parts(self, values: Floats, score: float, lift: str | None) -> dict[str, float]:
+        active = self.output * (self.hidden @ values + self.biases > 0)
+        added = ((self.linear + active @ self.hidden) * values).tolist()
+        parts = {name: part for name, part in zip(self.names, added, strict=True) if part}
+        parts["baseline"] = float(active @ self.biases)
+        return parts | {lift: score - sum(parts.values())} if lift else parts
+
+
+@cache
+def fitted_weights() -> Weights:
+    return Weights.of(orjson.loads(files(__package__).joinpath("weights.json").read_bytes()))
+
 
 class Ranking:
-    """The relevant rows of a pool, best first."""
+    """The relevant places of a timeline, best first."""
 
-    def __init__(self, signals: Signals, weights: Mapping[str, float] = WEIGHTS) -> None:
-        self.pool, self.query = signals.pool, signals.query
-        self._signals, self._line = signals, signals.line
-        self._weights = np.array([weights.get(name, 0) for name in signals.values], np.float32)
-        self._values = np.array(list(signals.values.values()), np.float32)
-        self._scores = self._weights @ self._values
+    def __init__(self, signals: Signals, where: Filter = NO_FILTER, weights: Weights | None = None) -> None:
+        self.signals, self._candidates, self._timeline = signals, signals.candidates, signals.timeline
+        self._weights = weights or fitted_weights()
+        self._values = np.zeros((len(self._weights.names), self._timeline.size), np.float32)
+        rows = {name: row for row, name in enumerate(self._weights.names)}
+        for name, values in signals.values.items():
+            self._values[rows[name]] = values
+        self.scores = self._weights.scores(self._values)
         self._lifts: dict[int, str] = {}
-        self._evident = evident(signals)
-        self._relevant = self._line.around(self._evident)
-        self._order = self._sorted()
-        if len(self._order):
-            self._bring_linked()
-            self._keep_clear_matches()
-        if not self._line.spoken[-1]:
-            self._relevant &= ~of_kind(self.pool.kinds, Kind.TOPIC)[self._line.rows]
-        if self._lifts or not self._line.spoken[-1]:
-            self._order = self._sorted()
+
+        allowed = self._allowed(where)
+        self.evident = self._evident(allowed)
+        self._relevant = self._timeline.around(self.evident) & allowed
+        self.order = self._sorted()
+        if len(self.order):
+            self._lift_linked()
+        if self._lifts or not self._timeline.spoken[-1]:
+            self._relevant &= allowed & ~of_kind(self._timeline.kinds, Kind.TOPIC)
+            self.order = self._sorted()
 
     def hits(self, *, spoken: bool | None = None) -> Iterator[Hit]:
-        """Messages, learnt items or both, decoded one by one as they are asked for."""
-        order = self._order if spoken is None else self._order[self._line.spoken[self._order] == spoken]
-        rows, names = self._line.rows[order], tuple(self._signals.values)
-        for row, item in distinct(self.pool, rows, prefer_newest=not self.query.periods):
-            place = self._line.places.item(row)
-            score, added = self._scores.item(place), self._weights * self._values[:, place]
-            # A hit may outlive its read by far, so it must not keep the pool's megabytes alive.
-            yield Hit(item, score, partial(_parts, names, added, score, self._lifts.get(place)))
+        """Messages, learnt items or both, decoded one by one as they are asked for, without repeats."""
+        order = self.order if spoken is None else self.order[self._timeline.spoken[self.order] == spoken]
+        rows = self._timeline.rows[order]
+        prints = self._candidates.fingerprints[rows]
+        ordered = np.sort(prints)
+        shared = set(ordered[1:][ordered[1:] == ordered[:-1]].tolist()) - {0}
+        seen, echoes = set[object](), Counter[object]()
+        for place, row, fingerprint in zip(order.tolist(), rows.tolist(), prints.tolist(), strict=True):
+            item = self._candidates.item(row)
+            if fingerprint in shared:
+                if (said := _said(item)) in seen or echoes[said[0]] == _MAX_ECHOES:
+                    continue
+                seen.add(said)
+                echoes[said[0]] += 1
+                if not self.signals.query.periods:
+                    twins = rows[prints == fingerprint]
+                    twins = twins[np.lexsort((-self._candidates.ids[twins], -self._candidates.times[twins]))]
+                    item = next(
+                        twin for twin in map(self._candidates.item, twins.tolist()) if _said(twin) == said
+                    )
+            # A hit may outlive its read by far, so it must not keep the candidates' megabytes alive.
+            score, values = self.scores.item(place), self._values[:, place].copy()
+            lift = self._lifts.get(place)
+            yield Hit(
+                item,
+                score,
+                partial(self._weights.parts, values, score, lift),
+                bool(self.evident[place] or lift),
+            )
+
+    def _allowed(self, where: Filter) -> Mask:
+        timeline = self._timeline
+        allowed = np.ones(timeline.size, np.bool_)
+        if where.since is not None:
+            allowed &= timeline.times >= where.since
+        if where.until is not None:
+            allowed &= timeline.times < where.until
+        if where.authors is not None:
+            allowed &= np.isin(self._candidates.authors[timeline.rows], list(map(label_code, where.authors)))
+        if where.kinds is not None:
+            allowed &= np.isin(timeline.kinds, list(map(label_code, where.kinds)))
+        return allowed
+
+    def _evident(self, allowed: Mask) -> Mask:
+        """The places with evidence of their own. Scores only order items: this decides if any bears on the query."""
+        signals, small_talk = self.signals, self.signals.query.intents.small_talk
+        found: Mask = signals.coverage >= _ENOUGH_COVERAGE
+        found |= signals.holds[~signals.is_name & (signals.holders <= max(signals.total * _RARE, 2))].any(
+            axis=0
+        )
+        if small_talk < _LIKELY_SMALL_TALK:
+            close = signals.cosines >= _CLEAR_COSINE
+            # Where the chat has something on the subject, fainter likenesses are worth a look too.
+            on_subject = (close & allowed).any()
+            found |= (signals.cosines >= _FAINT_COSINE) & (signals.meaning > 0.3) if on_subject else close
+            found |= close | (signals.values["own_lasting"] > 0.5) & (signals.cosines >= _FAINT_COSINE)
+            found &= (self._timeline.traits & intents.SMALL_TALK == 0) | (signals.coverage > 0.5)
+        if "on_date" in signals.values:
+            found |= signals.values["on_date"]
+        if signals.named and not (found & allowed & signals.named[0]).any():  # "what did Ann say?"
+            found |= np.logical_or.reduce([*signals.named, signals.values["named_in_text"]])
+        if signals.query.intents.about_self > 0.5:  # "what do you know about me?"
+            found |= signals.own & ((self._timeline.traits >= intents.LASTING) | ~self._timeline.spoken)
+        return found & allowed
 
     def _sorted(self) -> Indices:
         places = np.flatnonzero(self._relevant)
-        return np.asarray(places[(-self._scores[places]).argsort()])
+        return np.asarray(places[(-self.scores[places]).argsort()])
 
-    def _bring_linked(self) -> None:
+    def _lift_linked(self) -> None:
         """A reply may come long after its question, and a topic's memories months apart."""
-        pool, line = self.pool, self._line
-        for place in self._order[:_LEADERS].tolist():
-            row = line.rows[place]
-            if line.spoken[place]:
-                linked, why = (
-                    (pool.parent_ids == pool.ids[row]) | (pool.ids == pool.parent_ids[row]),
-                    "reply_link",
+        candidates, timeline = self._candidates, self._timeline
+        if not self.evident[first := self.order[0]]:  # a neighbour never leads what it is there for
+            self._lift(
+                int(self.order[self.evident[self.order]][0]), self.scores[first] + 2e-3, "best_evidence"
+            )
+        for place in self.order[:_LEADERS].tolist():
+            row = timeline.rows[place]
+            if timeline.spoken[place]:
+                linked = (candidates.parent_ids == candidates.ids[row]) | (
+                    candidates.ids == candidates.parent_ids[row]
                 )
             else:
-                item_id = int(pool.ids[row])
-                related = [each for ids in self._topics if item_id in ids for each in ids]
-                linked, why = np.isin(pool.ids, related), "topic"
-            for other in line.places[linked][-_LEADERS:].tolist():
+                topics = map(candidates.item, np.flatnonzero(of_kind(candidates.kinds, Kind.TOPIC)).tolist())
+                groups = ([topic.id, *topic.details.get("members", ())] for topic in topics)
+                linked = np.isin(
+                    candidates.ids, [each for ids in groups if candidates.ids[row] in ids for each in ids]
+                )
+            for other in timeline.places[linked][-_LEADERS:].tolist():
                 if other >= 0:
-                    self._lift(other, self._scores[place] - _LINK_COST, why)
-
-    @cached_property
-    def _topics(self) -> list[list[int]]:
-        """Each topic's own id, and those of its memories."""
-        rows = np.flatnonzero(of_kind(self.pool.kinds, Kind.TOPIC)).tolist()
-        return [[topic.id, *topic.details.get("members", ())] for topic in map(self.pool.item, rows)]
-
-    def _keep_clear_matches(self) -> None:
-        """Many middling matches of one kind must not add_tombstones the one good match of the other."""
-        signals = self._signals
-        if not self._evident[first := self._order[0]]:  # a neighbour never leads what it is there for
-            best = self._order[self._evident[self._order]][0]
-            self._lift(int(best), self._scores[first] + 2e-3, "best_evidence")
-        if len(self._order) <= _SAFE_RANK:
-            return
-        safe = self._scores[self._order[_SAFE_RANK - 1]] + 1e-3
-        for values, why in ((signals.similarity, "best_meaning"), (signals.words, "best_words")):
-            best = int(values.argmax())
-            if self._relevant[best] and np.count_nonzero(values > values[best] - _CLEAR_LEAD) <= _SAFE_RANK:
-                self._lift(best, safe, why)
+                    self._lift(
+                        other,
+                        self.scores[place] - _LINK_COST,
+                        "reply_link" if timeline.spoken[place] else "topic",
+                    )
 
     def _lift(self, place: int, score: float, why: str) -> None:
-        if score > self._scores[place] or not self._relevant[place]:
-            self._scores[place] = max(score, self._scores[place])
+        if score > self.scores[place] or not self._relevant[place]:
+            self.scores[place] = max(score, self.scores[place])
             self._relevant[place] = True
             self._lifts[place] = why
 
 
-def _parts(names: tuple[str, ...], added: Floats, score: float, lift: str | None) -> dict[str, float]:
-    parts = {name: part for name, part in zip(names, added.tolist(), strict=True) if part}
-    return parts | {lift: score - sum(parts.values())} if lift else parts
+def _said(item: Item) -> tuple[object, ...]:
+    """Equal for repeats. Only case, spacing and punctuation may differ: vectors cannot tell "on" from "off"."""
+    return (
+        tuple(_WORD.findall(item.text.casefold())),
+        item.author,
+        item.subject,
+        item.kind,
+        item.superseded_at,
+    )

@@ -1,34 +1,40 @@
-"""One agent's reads: gathers a pool, ranks it, and hands back hits or a context."""
+"""One agent's reads: gathers candidates, ranks them, and hands back hits, items or a context."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from zoneinfo import ZoneInfo
 
-from memory_plugin.index.candidates import Candidates
+from memory_plugin.index import intents
+from memory_plugin.index.candidates import Candidates, Query
+from memory_plugin.index.columns import Names
+from memory_plugin.language.terms import fold, words_of
 from memory_plugin.model.errors import InputError
-from memory_plugin.model.identity import PlatformIdentity, person_key
+from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import BOT, SPOKEN, Item, Kind
 from memory_plugin.model.limits import check_time, checked_id
 from memory_plugin.model.privacy import Reader
-from memory_plugin.recall import composite, feedback, follow_ups, people, planner
-from memory_plugin.recall.calibration import Calibration
-from memory_plugin.recall.context import Composer, heading_for
-from memory_plugin.recall.fixed_sections import FixedSections
-from memory_plugin.recall.lines import Labels
+from memory_plugin.recall import composite, feedback, planner
+from memory_plugin.recall.background import Background
+from memory_plugin.recall.context import HEADINGS, TODAY, Composer, heading_for, write_persona
+from memory_plugin.recall.experts import rank_experts
+from memory_plugin.recall.lines import SHORTEST_EXCERPT, BudgetedText, Labels, excerpt
 from memory_plugin.recall.planner import Plan
-from memory_plugin.recall.preload import preload
-from memory_plugin.recall.query import Query
 from memory_plugin.recall.ranking import Ranking
 from memory_plugin.recall.results import Expert, Formatted, Hit, MemoryContext, Quote
 from memory_plugin.recall.signals import Signals
 from memory_plugin.recall.timeline import Timeline
-from memory_plugin.storage import audiences, reading
-from memory_plugin.storage.reading import Filter
+from memory_plugin.storage import audiences, reading, votes
+from memory_plugin.storage.reading import NO_FILTER, Filter
+from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
 _MAX_INVOLVED = 10
+_FEW_WORDS = 3  # a follow-up has no more, stop words aside
+_FOLLOW_UP_WITHIN = 30 * 60  # seconds
+_FOLLOWED_CHARACTERS, _FOLLOWED_MESSAGES = 500, 3
 
 
 class Recaller:
@@ -36,103 +42,6 @@ class Recaller:
         self._store, self._agent = store, agent
         self._plan = plan if store.settings.planner else None
         self._persona = store.settings.personas.get(agent)
-        self._calibration = Calibration(store.embeddings)
-
-    async def search(
-        self,
-        reader: Reader,
-        query: str,
-        *,
-        limit: int,
-        since: datetime | None = None,
-        until: datetime | None = None,
-        author: str | None = None,
-        kinds: Iterable[Kind | str] | None = None,
-    ) -> list[Hit]:
-        _check_counts(limit=limit)
-        where = await self._filter(reader, since, until, author, kinds)
-        rankings = await self._rank_each(reader, [query, *await self._planned(query)])
-        lists = [(hit for hit in each.hits() if _passes(hit.item, where)) for each in rankings]
-        return list(islice(planner.merged(lists, max(limit, 50)), limit))
-
-    async def messages(
-        self,
-        reader: Reader,
-        *,
-        since: datetime | None = None,
-        until: datetime | None = None,
-        author: str | None = None,
-        thread_id: str | None = None,
-        limit: int = 100,
-    ) -> list[Item]:
-        _check_counts(limit=limit)
-        where = await self._filter(reader, since, until, author, SPOKEN)
-        where = where._replace(thread_id=None if thread_id is None else checked_id(thread_id, "thread_id"))
-        return await self._store.db.read(
-            lambda tx: reading.newest(tx, audiences.of(tx, reader).grants, where, limit)
-        )
-
-    async def facts(self, reader: Reader, about: str | None = None) -> list[Item]:
-        persons = await self._people(reader, about or reader.person or "")
-        return await self._store.db.read(
-            lambda tx: reading.notes_about(tx, audiences.of(tx, reader).grants, persons)
-        )
-
-    async def who_knows(self, reader: Reader, topic: str, *, limit: int = 5) -> list[Expert]:
-        theirs: dict[str, list[Hit]] = {}
-        for hit in await self.search(reader, topic, limit=50):
-            if (person := hit.item.subject or hit.item.author) and person not in (reader.person, BOT):
-                theirs.setdefault(person, []).append(hit)
-        return [
-            Expert(person, hits[0].item.name or person, tuple(hit.item for hit in hits[:3]), hits[0].score)
-            for person, hits in theirs.items()
-        ][:limit]
-
-    async def format(
-        self, reader: Reader, items: Sequence[Item], *, budget: int, query: str = "", ids: bool = False
-    ) -> Formatted:
-        """Items that a read returned, in order of time. The first ones given stay if not all fit."""
-        _check_counts(budget=budget)
-        pool = await self._store.retriever.retrieve(reader, "")
-        names = {person: name or username for person, (name, username) in pool.names.items()}
-        composer = Composer(Labels(names, pool.audience, pool.now), reader, query, budget)
-        composer.page.fill(1, ((heading_for(item, reader), item) for item in items))
-        return Formatted(str(composer.page), tuple(composer.page.items.values()))
-
-    async def timezone(self, reader: Reader) -> ZoneInfo:
-        here = (await self._store.db.read(audiences.of, reader)).here
-        return ZoneInfo((here and here.timezone) or self._store.settings.timezone)
-
-    async def _filter(
-        self,
-        reader: Reader,
-        since: datetime | None,
-        until: datetime | None,
-        author: str | None,
-        kinds: Iterable[Kind | str] | None,
-    ) -> Filter:
-        check_time(since, "since")
-        check_time(until, "until")
-        if kinds is not None:
-            kinds = tuple(map(str, [kinds] if isinstance(kinds, str) else kinds))
-            if not set(kinds) <= set(Kind):
-                raise InputError(f"kinds must be among: {', '.join(Kind)}")
-        authors = None if author is None else await self._people(reader, author)
-        return Filter(since and since.timestamp(), until and until.timestamp(), authors, kinds)
-
-    async def _people(self, reader: Reader, typed: str) -> tuple[str, ...]:
-        """Whom a person's key, a bare id, an @username or a display name stands for."""
-        typed = checked_id(typed, "a person").strip()
-        said = await self._store.db.read(
-            lambda tx: reading.last_words(tx, audiences.of(tx, reader).grants, None)
-        )
-        named = (
-            item.author
-            for item in said
-            if item.author
-            and typed.casefold() in ((item.name or "").casefold(), f"@{item.username}".casefold())
-        )
-        return typed, f"{(reader.person or '').partition(':')[0]}:{typed}", *named
 
     async def context(
         self,
@@ -147,42 +56,132 @@ class Recaller:
         memory_limit: int,
     ) -> MemoryContext:
         _check_counts(budget=budget, recent_limit=recent_limit, memory_limit=memory_limit)
-        reader, platform = self._reader(identity), person_key(identity.platform, "")
-        mentions = involved_users[:_MAX_INVOLVED]
-        known = [identity.person, *people.resolve({}, platform, mentions)]
-        asked = Query.read(query, reader.person, self._store.clock())
-        pool = await self._store.retriever.retrieve(reader, query, known, asked.periods)
-        backdrop = FixedSections(pool, identity)
-        current = backdrop.current_id(query, None if message_id is None else str(message_id))
-        recent = backdrop.recent(recent_limit, besides=current)
+        reader, mentions = self._reader(identity), [str(each) for each in involved_users[:_MAX_INVOLVED]]
+        people = [identity.person, *(_as_key(reader, each) for each in mentions)]
+        candidates = await self._store.retriever.retrieve(reader, query, people)
 
-        completed = follow_ups.completed(asked, quoted, recent, identity.person)
-        others = [*filter(None, [completed]), *await self._planned(completed or query)]
-        rankings = await self._rank_each(reader, others, current)
-        if signals := await self.signals(pool, asked, current):
-            rankings.append(Ranking(signals))
+        # All of this overlaps with the embedding of the query.
+        key = None if message_id is None else str(message_id)
+        background = Background(candidates, identity, query, key, recent_limit)
+        composer = Composer(candidates, background, reader, identity, budget)
+        involved = [person for each in mentions for person in _bearers(reader, each, candidates.names)]
+        composer.add_background(self._persona, involved, quoted)
+        ranking = await _rank(candidates, composer.timeline, reader)
 
-        names = {person: name or username for person, (name, username) in pool.names.items()}
-        names[identity.person] = identity.name or names.get(identity.person)
-        composer = Composer(Labels(names, pool.audience, pool.now), reader, asked.text, budget)
-        composer.add_persona(self._persona)
-        if backdrop.has_learnt:
-            composer.add_backdrop(backdrop, people.resolve(pool.names, platform, mentions))
-        composer.add_quote(quoted)
-        if backdrop.has_learnt or others:
-            composer.add_memories(_found(rankings, spoken=False), memory_limit)
-        composer.add_messages(_found(rankings, spoken=True), recent)
-        return composer.finish(identity, query, hid_earlier=backdrop.hid_earlier)
+        rankings = []
+        if candidates.query.intents.small_talk < 1 or _is_follow_up(candidates.query):
+            completed = _completed(
+                candidates.query, quoted, list(background.recent.values()), identity.person
+            )
+            others = [*filter(None, [completed]), *await self._planned(completed or query)]
+            rankings = (
+                await self._rank_each(reader, others, leave_out_id=background.current_id) if others else []
+            )
+            rankings += filter(None, [ranking])
+        if background.has_learnt or len(rankings) > 1:
+            composer.add_memories(
+                planner.merged([each.hits(spoken=False) for each in rankings]), memory_limit
+            )
+        composer.add_messages(planner.merged([each.hits(spoken=True) for each in rankings]))
+        return composer.finish(query)
+
+    async def search(
+        self,
+        reader: Reader,
+        query: str,
+        *,
+        limit: int,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        author: str | None = None,
+        kinds: Iterable[Kind | str] | None = None,
+    ) -> list[Hit]:
+        _check_counts(limit=limit)
+        where = _filter(since, until, kinds)
+        if author is not None:
+            where = where._replace(authors=await self._store.db.read(self._people, reader, author))
+        rankings = await self._rank_each(reader, [query, *await self._planned(query)], where)
+        return list(islice(planner.merged([each.hits() for each in rankings], max(limit, 50)), limit))
+
+    async def messages(
+        self,
+        reader: Reader,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        author: str | None = None,
+        thread_id: str | None = None,
+        limit: int = 100,
+    ) -> list[Item]:
+        """Oldest first. Of more than `limit`, the newest."""
+        _check_counts(limit=limit)
+        thread_id = None if thread_id is None else checked_id(thread_id, "thread_id")
+        where = _filter(since, until, SPOKEN)._replace(thread_id=thread_id)
+
+        def read(tx: Transaction) -> list[Item]:
+            authors = None if author is None else self._people(tx, reader, author)
+            return reading.newest(tx, audiences.of(tx, reader).grants, where._replace(authors=authors), limit)
+
+        return await self._store.db.read(read)
+
+    async def facts(self, reader: Reader, about: str | None = None) -> list[Item]:
+        def read(tx: Transaction) -> list[Item]:
+            people = [reader.person or ""] if about is None else self._people(tx, reader, about)
+            return reading.notes_about(tx, audiences.of(tx, reader).grants, people)
+
+        return await self._store.db.read(read)
+
+    async def who_knows(self, reader: Reader, topic: str, *, limit: int = 5) -> list[Expert]:
+        _check_counts(limit=limit)
+        rankings = await self._rank_each(reader, [topic])
+        classifier = await intents.classifier_if_ready(self._store.embeddings, may_wait=False)
+        return await asyncio.to_thread(
+            lambda: rank_experts(rankings[0], classifier, reader.person)[:limit] if rankings else []
+        )
+
+    async def format(
+        self, reader: Reader, items: Sequence[Item], *, budget: int, query: str = "", ids: bool = False
+    ) -> Formatted:
+        """Items that a read returned, in order of time. If not all fit, those given first stay."""
+        _check_counts(budget=budget)
+
+        def write(tx: Transaction) -> Formatted:
+            audience, retriever = audiences.of(tx, reader), self._store.retriever
+            zone, names = retriever.zone(audience), _names_on(items) | retriever.names(tx, audience)
+            labels = Labels(names, audience, zone, datetime.fromtimestamp(tx.now, zone).date())
+            text = BudgetedText(HEADINGS, budget, labels, with_ids=ids)
+            if items and budget > 10 * SHORTEST_EXCERPT:
+                text.write(TODAY, "", labels.today(), budget)
+            _add_all(text, items, reader, query)
+            return Formatted(text.render(), tuple(text.items.values()))
+
+        return await self._store.db.read(write)
+
+    async def timezone(self, reader: Reader) -> ZoneInfo:
+        return self._store.retriever.zone(await self._store.db.read(audiences.of, reader))
 
     async def working_set(self, reader: Reader, query: str, limit: int) -> list[Hit]:
         """The best of the 64 newest items, by the composite score that the HTTP API documents."""
         _check_counts(limit=limit)
-        pool = await self._store.retriever.retrieve(reader, query)
-        return await asyncio.to_thread(composite.working_set, pool, limit)
+        candidates = await self._store.retriever.retrieve(reader, query)
+        await candidates.query.embedded()
+        return await asyncio.to_thread(composite.working_set, candidates, limit)
 
     async def preload(self, identity: PlatformIdentity, budget: int) -> MemoryContext:
+        """In a group it leaves out what is the speaker's alone, so that one cached prefix serves all members."""
         _check_counts(budget=budget)
-        return await self._store.db.read(preload, self._reader(identity), identity, self._persona, budget)
+        reader = self._reader(identity)
+
+        def write(tx: Transaction) -> MemoryContext:
+            audience = audiences.of(tx, reader)
+            grants = [grant for grant in audience.grants if grant.subject is None or not identity.is_group]
+            best = votes.most_useful(tx, grants, budget // SHORTEST_EXCERPT)
+            labels = Labels(_names_on(best), audience, self._store.retriever.zone(audience), today=None)
+            write_persona(text := BudgetedText(HEADINGS, budget, labels), self._persona)
+            _add_all(text, best, replace(reader, person=None) if identity.is_group else reader)
+            return MemoryContext(identity, "", text.render(), items=tuple(text.items.values()))
+
+        return await self._store.db.read(write)
 
     async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> int:
         key = checked_id(message_id, "message_id")
@@ -204,48 +203,119 @@ class Recaller:
         key = None if message_id is None else checked_id(message_id, "message_id")
         return await self._store.db.write(self._voter(identity).rate, rating, key, item_id)
 
-    async def signals(
-        self, pool: Candidates, query: Query, leave_out_id: int | None = None
-    ) -> Signals | None:
-        """None where there is nothing to rank."""
-        line = Timeline(pool, leave_out_id)
-        if not line.size:
-            return None
-        unrelated = 0.0 if pool.query_vector is None else await self._calibration.unrelated()
-        return Signals(pool, line, query, unrelated)
-
     def _reader(self, identity: PlatformIdentity) -> Reader:
         return self._store.reader(self._agent, identity)
 
     def _voter(self, identity: PlatformIdentity) -> feedback.Voter:
         return feedback.Voter(self._store.settings, self._reader(identity))
 
+    def _people(self, tx: Transaction, reader: Reader, typed: str) -> tuple[str, ...]:
+        typed = checked_id(typed, "a person").strip()
+        return _bearers(reader, typed, self._store.retriever.names(tx, audiences.of(tx, reader), typed))
+
     async def _planned(self, query: str) -> list[str]:
         return await planner.sub_queries(self._plan, query) if self._plan and query.strip() else []
 
     async def _rank_each(
-        self, reader: Reader, queries: list[str], leave_out_id: int | None = None
+        self, reader: Reader, queries: list[str], where: Filter = NO_FILTER, leave_out_id: int | None = None
     ) -> list[Ranking]:
-        rankings = []
+        rankings: list[Ranking] = []
         for query in queries:
-            asked = Query.read(query, reader.person, self._store.clock())
-            pool = await self._store.retriever.retrieve(reader, query, periods=asked.periods)
-            if signals := await self.signals(pool, asked, leave_out_id):
-                rankings.append(Ranking(signals))
+            candidates = await self._store.retriever.retrieve(reader, query, where=where)
+            rankings += filter(
+                None, [await _rank(candidates, Timeline(candidates, leave_out_id), reader, where)]
+            )
         return rankings
 
 
-def _passes(item: Item, where: Filter) -> bool:
-    return (
-        (where.since is None or item.at.timestamp() >= where.since)
-        and (where.until is None or item.at.timestamp() < where.until)
-        and (where.authors is None or item.author in where.authors)
-        and (where.kinds is None or item.kind in where.kinds)
+async def _rank(
+    candidates: Candidates, timeline: Timeline, reader: Reader, where: Filter = NO_FILTER
+) -> Ranking | None:
+    """None where there is nothing to rank."""
+    signals = Signals(candidates, timeline, reader.person) if timeline.size else None
+    await candidates.query.embedded()
+    if signals is None:
+        return None
+    signals.add_meaning()
+    return Ranking(signals, where)
+
+
+def _is_follow_up(query: Query) -> bool:
+    """Whether it leans on what was just said: "and where?", "how much is it?"."""
+    return (query.intents.follow_up > 0.4 and len(query.words) <= 2 * _FEW_WORDS) or (
+        not query.words and query.text.rstrip().endswith("?") and query.intents.small_talk < 1
     )
 
 
-def _found(rankings: list[Ranking], *, spoken: bool) -> Iterator[Hit]:
-    return planner.merged([each.hits(spoken=spoken) for each in rankings])
+def _completed(query: Query, quoted: Quote | None, recent: list[Item], speaker: str) -> str | None:
+    """A follow-up after the message that it replies to, or after the last thing said of substance."""
+    if not _is_follow_up(query):
+        return None
+    if quoted and quoted.text:
+        return f"{quoted.text[:_FOLLOWED_CHARACTERS]} {query.text}"
+    fresh = [
+        item
+        for item in recent
+        if item.author != BOT and (query.now - item.at).total_seconds() < _FOLLOW_UP_WITHIN
+    ]
+    if recent and recent[0].author == BOT:  # the speaker's exchange with the bot goes on
+        fresh = [item for item in fresh if item.author == speaker] or fresh
+    said = [query.text]
+    for item in fresh[:_FOLLOWED_MESSAGES]:
+        said.insert(0, item.text[:_FOLLOWED_CHARACTERS])
+        if len(words_of(said[0])) > 1:
+            break
+    return " ".join(said) if fresh else None
+
+
+def _as_key(reader: Reader, typed: str) -> str:
+    platform = (reader.person or "").partition(":")[0]
+    return typed if typed == BOT or typed.startswith(f"{platform}:") else f"{platform}:{typed}"
+
+
+def _bearers(reader: Reader, typed: str, names: Names) -> tuple[str, ...]:
+    """Whom a key, a bare id, an @username, a display name or a first name stands for, in that order."""
+    if known := tuple(key for key in (typed, _as_key(reader, typed)) if key in names):
+        return known[:1]
+    wanted = fold(typed)
+    spellings = {
+        person: (
+            f"@{fold(username or '')}",
+            fold(name or ""),
+            fold(username or ""),
+            fold(name or "").partition(" ")[0],
+        )
+        for person, (name, username) in names.items()
+        if person != BOT
+    }
+    for way in range(4):
+        if found := tuple(person for person, each in spellings.items() if each[way] == wanted):
+            return found
+    return (typed,) if ":" in typed else (_as_key(reader, typed),)
+
+
+def _names_on(items: Iterable[Item]) -> Names:
+    by_age = sorted(items, key=lambda item: item.id)
+    return {item.author: (item.name, item.username) for item in by_age if item.author and item.name}
+
+
+def _add_all(text: BudgetedText, items: Iterable[Item], reader: Reader, query: str = "") -> None:
+    items = list(items)
+    longest = max(text.room // min(len(items) + 1, 6), SHORTEST_EXCERPT)
+    for item in items:
+        if item.id not in text.items and not text.add(
+            heading_for(item, reader), item, excerpt(item.text, longest, query)
+        ):
+            return
+
+
+def _filter(since: datetime | None, until: datetime | None, kinds: Iterable[Kind | str] | None) -> Filter:
+    check_time(since, "since")
+    check_time(until, "until")
+    names = None if kinds is None else tuple(map(str, [kinds] if isinstance(kinds, str) else kinds))
+    if not set(names or ()) <= set(Kind):
+        raise InputError(f"kinds must be among: {', '.join(Kind)}")
+    return Filter(since.timestamp() if since else None, until.timestamp() if until else None, kinds=names)
 
 
 def _check_counts(**counts: int) -> None:

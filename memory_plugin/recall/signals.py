@@ -8,153 +8,192 @@ import math
 
 import numpy as np
 
+from memory_plugin.index import intents
 from memory_plugin.index.candidates import Candidates
+from memory_plugin.index.columns import label_code
 from memory_plugin.language.dates import ASKS, DAY, HAS_NUMBER, TELLS_TIME
-from memory_plugin.model.items import START_USEFULNESS, Kind
-from memory_plugin.providers.vectors import Vector, normalised
-from memory_plugin.recall.matching import Matches
-from memory_plugin.recall.query import Query
+from memory_plugin.language.terms import people_named
+from memory_plugin.model.items import BOT, START_USEFULNESS, Kind
 from memory_plugin.recall.timeline import Floats, Mask, Timeline, of_kind
 
-_USUAL_SIMILARITY, _USUAL_SPREAD, _USUAL_WEIGHT = 0.1, 0.1, 8  # assumed until a chat's own messages tell
-_VOICE_SAMPLE = 48
+_SMALL_CHAT = 20  # added to a chat's size, so that a word can be rare among three messages
+_MENTIONS_PER_MESSAGE = 3  # a name said much more often than its bearer speaks is an ordinary word
+_USUAL_COSINE, _USUAL_SPREAD, _USUAL_WEIGHT = 0.1, 0.12, 8  # assumed until a chat's own messages tell
+_SAMPLE = 32  # messages that stand for all those with a name in them
 _RECENT, _LATEST_MESSAGES = 90 * DAY, 50
 
 
 class Signals:
-    """`values` leaves out the signals that do not apply to this query."""
+    """`values` leaves out the signals that do not apply to this query.
 
-    def __init__(self, pool: Candidates, line: Timeline, query: Query, unrelated: float) -> None:
-        """`unrelated` is the cosine that this embedder gives texts with nothing in common."""
-        self.pool, self.line, self.query, self.unrelated = pool, line, query, unrelated
-        self.matches = Matches(pool, line, query)
+    Making one needs no vector, so it can be done while the query is embedded. `add_meaning` completes it.
+    """
+
+    def __init__(self, candidates: Candidates, timeline: Timeline, speaker: str | None) -> None:
+        self.candidates, self.timeline, self.query = candidates, timeline, candidates.query
         self.values: dict[str, Floats | Mask] = {}
-        self._sizes = pool.sizes[line.rows]
-        self._relative_size = (self._sizes + 1) / (self._sizes.sum() / line.size + 1)
-        self._traits = pool.traits[line.rows]
+        self.own: Mask = timeline.people == label_code(speaker or "")
+        self.total = int(np.count_nonzero(timeline.working)) + candidates.beyond
+        self._asks: Mask = timeline.traits & ASKS != 0
+        self._tells_time: Mask = timeline.traits & TELLS_TIME != 0
+        sizes = candidates.sizes[timeline.rows]
+        self._relative_size = (sizes + 1) / (sizes.sum() / timeline.size + 1)
+        self.coverage = self.words = self.cosines = self._words_nearby = np.zeros(timeline.size)
 
-        cosines = pool.cosines(pool.query_vector)[line.rows]
-        self.compared: Mask = cosines != 0  # both sides have a vector
-        self.similarity: Floats = (cosines - unrelated) / (1 - unrelated) * self.compared
-        self.meaning = self._by_meaning()
-        self.words, words_nearby = self._by_words()
+        self._find_words()
         self._by_people()
+        self._by_words()
         self._by_time()
-        self._by_conversation(self.meaning + self.words + words_nearby)
-        self._by_item()
-
-    def _by_words(self) -> tuple[Floats, Floats]:
-        line, matches = self.line, self.matches
-        present = np.flatnonzero(matches.rarity * matches.holders)
-        if not len(present):
-            self.coverage: Floats = np.zeros(line.size)
-            return self.coverage, self.coverage
-        holds, rarity = matches.holds[present], matches.rarity[present]
-        shares = rarity / (rarity.sum() + 2)
-        held = rarity @ holds
-        self.coverage = held / matches.rarity.sum()  # words that the chat has never seen count here
-        words = held / (0.6 + 0.4 * self._relative_size)
-        words /= words.max() + 1e-9
-        spread = line.spread(*np.divmod(np.flatnonzero(holds), line.size), len(present))
-        nearby = shares @ spread
-        # A word is on the query's topic if the messages that hold it are near the query in meaning.
-        topical = rarity * np.maximum(holds @ self.meaning, 0) / np.maximum(holds.sum(axis=1), 1)
         self.values |= {
-            "words": words,
-            "words_alone": words * ~self.compared,
-            "overlap": words * np.minimum(np.maximum(self.meaning, 0), 1),
-            "all_words": self.coverage > 0.99,
-            "phrase": np.sqrt(matches.phrases),
-            "words_nearby": nearby,
-            "topic_words_nearby": topical @ spread / (topical.sum() + 1),
-            "sitting_words": line.best_in_sitting(words),
+            "question": self._asks,
+            "opening": timeline.opening(),
+            "length": np.log(np.minimum(self._relative_size, 4)) * timeline.spoken,
+            "number": timeline.traits & HAS_NUMBER != 0,
+            "lasting": (lasting := intents.lasting_level(timeline.traits)),
+            "own_lasting": lasting * self.own,
+            "usefulness": candidates.usefulness[timeline.rows] / START_USEFULNESS - 1,
+            "bot_reply": of_kind(timeline.kinds, Kind.REPLY),
         }
-        return words, nearby
-
-    def _by_meaning(self) -> Floats:
-        pool, line = self.pool, self.line
-        if pool.query_vector is None or not self.compared.any():
-            return np.zeros(line.size)
-        similarity = self.similarity
-        sole_authors = [line.rows[theirs & self.compared] for theirs in self.matches.speakers[:3]]
-        if sole_authors := [rows for rows in sole_authors if len(rows) > _USUAL_WEIGHT]:
-            # A name makes a query resemble all that its bearer ever said. Take that likeness out.
-            vector, taken = pool.query_vector, list[Vector]()
-            for rows in (line.rows[self.compared], *sole_authors):
-                sole_author = pool.direction(rows[:: len(rows) // _VOICE_SAMPLE + 1])
-                sole_author -= sum(other * (other @ sole_author) for other in taken)
-                if sole_author @ sole_author > 1e-3:
-                    taken.append(normalised(sole_author))
-                    vector = vector - sole_author * (sole_author @ vector)
-            similarity = pool.cosines(vector)[line.rows] / (1 - self.unrelated)
-        meaning = self._standing_out(similarity)
-        self.values |= {
-            "similarity": self.similarity,
-            "meaning": meaning,
-            "next_meaning": line.following(meaning),
-            "sitting_meaning": line.best_in_sitting(meaning),
-        }
-        return meaning
-
-    def _standing_out(self, similarity: Floats) -> Floats:
-        """How far each is above the chat's usual, in threes of standard deviations."""
-        sample = similarity[self.compared & self.line.working]
-        count = len(sample) + _USUAL_WEIGHT
-        mean = (float(sample.sum()) + _USUAL_SIMILARITY * _USUAL_WEIGHT) / count
-        sample = sample - mean
-        spread = math.sqrt((float(sample @ sample) + _USUAL_SPREAD**2 * _USUAL_WEIGHT) / count)
-        return (similarity - mean) / (3 * spread) * self.compared
-
-    def _by_people(self) -> None:
-        line, matches = self.line, self.matches
-        if matches.own is not None:
-            self.values["own"] = matches.own
-        if matches.speakers:
-            involved = matches.holds[matches.is_name] | matches.speakers
-            each = np.full(len(involved), 1 / len(involved))
-            spread = line.spread(*np.divmod(np.flatnonzero(involved), line.size), len(involved))
-            in_sitting = each @ np.logical_or.reduceat(involved, line.starts, axis=1)
+        if not timeline.spoken[-1]:
             self.values |= {
-                "named_speaker": matches.speakers[0],
-                "named_in_text": np.logical_or.reduce(matches.holds[matches.is_name]),
-                "named_nearby": each @ spread,
-                "named_in_sitting": in_sitting[line.conversations],
+                "learnt": ~timeline.spoken,
+                "superseded": candidates.superseded_at[timeline.rows] > 0,
             }
 
+    def add_meaning(self) -> None:
+        timeline, asked = self.timeline, self.query.intents
+        self.cosines = self.candidates.cosines(self._without_names())[timeline.rows]
+        compared = self.cosines != 0  # both sides have a vector
+        usual = self.cosines[compared & timeline.working]
+        count = len(usual) + _USUAL_WEIGHT
+        mean = (float(usual.sum()) + _USUAL_COSINE * _USUAL_WEIGHT) / count
+        usual -= mean
+        spread = math.sqrt((float(usual @ usual) + _USUAL_SPREAD**2 * _USUAL_WEIGHT) / count)
+        self.meaning = meaning = (self.cosines - mean) / (3 * spread) * compared
+
+        match = meaning + self.words + self._words_nearby
+        after = timeline.previous(np.exp(2 * (match - match.max())))
+        before, following = timeline.previous(meaning), timeline.following(meaning)
+        self.values |= {
+            "similarity": self.cosines,
+            "meaning": meaning,
+            "near_best": np.exp(3 * (meaning - meaning.max())) * compared,
+            "previous_meaning": before,
+            "next_meaning": following,
+            "meaning_nearby": timeline.previous(before) + timeline.following(following),
+            "conversation_meaning": timeline.best_in_conversation(meaning),
+            "answer": timeline.previous(self._asks * meaning),
+            "follows_match": after + timeline.previous(after + timeline.previous(after) / 2),
+            "words_alone": self.words * ~compared,
+            "tells_when": self._tells_time * asked.when,
+            "own": self.own * asked.about_self,
+        }
+        if len(self._present):
+            # A word is on the query's topic if the messages that hold it are near the query in meaning.
+            holds = self.holds[self._present]
+            topical = (
+                self.rarity[self._present] * np.maximum(holds @ meaning, 0) / np.maximum(holds.sum(axis=1), 1)
+            )
+            self.values["topic_words"] = topical @ holds / (topical.sum() + 1)
+            self.values["topic_words_nearby"] = topical @ self._spread / (topical.sum() + 1)
+        if asked.now > 0.1:
+            newer = np.empty(timeline.size)
+            newer[timeline.times.argsort(kind="stable")] = np.arange(timeline.size - 1, -1, -1)
+            self.values["latest"] = np.exp(newer / -_LATEST_MESSAGES) * min(2 * asked.now, 1)
+
+    def _find_words(self) -> None:
+        """`holds` has a line for each of the query's words, and `holders` says how many items of the chat do."""
+        candidates, timeline, words = self.candidates, self.timeline, self.query.words
+        word_at = np.zeros(len(candidates.terms), np.int8)
+        for number, word in enumerate(words, 1):
+            for term in word.terms:
+                word_at[candidates.terms == term] = number
+        found = np.flatnonzero(word_at != 0)
+        # The row that the timeline leaves out has place -1, and lands in a spare column.
+        holds = np.zeros((len(words), timeline.size + 1), np.bool_)
+        holds[word_at[found] - 1, timeline.places[candidates.ends.searchsorted(found, "right")]] = True
+        self.holds: Mask = holds[:, :-1]
+        self.holders: Floats = (self.holds & timeline.working).sum(axis=1).astype(np.float64)
+        if older := candidates.holders_beyond:
+            self.holders += [max(older.get(term, 0) for term in word.terms) for word in words]
+
+    def _by_people(self) -> None:
+        timeline = self.timeline
+        self.is_name: Mask = np.zeros(len(self.holds), np.bool_)
+        self.named: list[Mask] = []  # for each person named: what they said, or what was learnt of them
+        for index, people in people_named(self.candidates.names, self.query.words).items():
+            theirs = np.logical_or.reduce([timeline.people == label_code(each) for each in people])
+            theirs &= timeline.people != label_code(BOT)
+            mentions = np.count_nonzero(self.holds[index] & timeline.working)
+            if np.count_nonzero(theirs) * _MENTIONS_PER_MESSAGE >= max(mentions, 1):
+                self.is_name[index] = True
+                self.named.append(theirs)
+        if self.named:
+            involved = self.holds[self.is_name] | self.named
+            each = np.full(len(involved), 1 / len(involved))
+            in_conversation = each @ np.logical_or.reduceat(involved, timeline.starts, axis=1)
+            self.values |= {
+                "named_speaker": self.named[0],
+                "other_named_speaker": np.logical_or.reduce(self.named) & ~self.named[0],
+                "named_in_text": np.logical_or.reduce(self.holds[self.is_name]),
+                "named_nearby": each @ timeline.spread(involved),
+                "named_in_conversation": in_conversation[timeline.conversations],
+            }
+
+    def _by_words(self) -> None:
+        timeline = self.timeline
+        self.rarity: Floats = np.log((self.total + _SMALL_CHAT) / (self.holders + 0.5)) * ~self.is_name
+        self._present = np.flatnonzero((self.rarity > 0) & self.holds.any(axis=1))
+        if not len(self._present):
+            return
+        holds, rarity = self.holds[self._present], self.rarity[self._present]
+        shares, held = rarity / (rarity.sum() + 2), rarity @ holds
+        self.coverage = held / self.rarity.sum()  # words that the chat has never seen count here
+        self.words = held / (0.6 + 0.4 * self._relative_size)
+        self.words /= self.words.max()
+        self._spread = timeline.spread(holds)
+        self._words_nearby = shares @ self._spread
+        in_conversation = shares @ np.logical_or.reduceat(holds, timeline.starts, axis=1)
+        self.values |= {
+            "words": self.words,
+            "coverage": self.coverage,
+            "all_words": self.coverage > 0.99,
+            "previous_words": timeline.previous(self.words),
+            "next_words": timeline.following(self.words),
+            "words_nearby": self._words_nearby,
+            "best_words_in_conversation": timeline.best_in_conversation(self.words),
+            "words_in_conversation": in_conversation[timeline.conversations],
+        }
+
     def _by_time(self) -> None:
-        line, query = self.line, self.query
-        if query.periods:
-            starts, ends = np.array(query.periods).T[:, :, None]
+        times = self.timeline.times
+        self.values["recent"] = np.exp((times - times.max()) / _RECENT)
+        if self.query.periods:
+            starts, ends = np.array(self.query.periods).T[:, :, None]
             # People tell of a day in the week after it, and less often just before.
-            late, early = (line.times - ends) / (7 * DAY), (starts - line.times) / (2 * DAY)
-            self.values["date"] = np.exp(-np.maximum(np.maximum(late, early), 0).min(axis=0))
-            self.values["date_and_tells_when"] = self.values["date"] * (self._traits & TELLS_TIME != 0)
-        if query.asks_when:
-            self.values["tells_when"] = self._traits & TELLS_TIME != 0
-        self.values["recent"] = np.exp((line.times - line.times.max()) / _RECENT)
-        if query.asks_now:
-            newer = np.empty(line.size)
-            newer[line.times.argsort(kind="stable")] = np.arange(line.size - 1, -1, -1)
-            self.values["latest"] = np.exp(newer / -_LATEST_MESSAGES)
+            distance = np.maximum(
+                np.maximum((times - ends) / (7 * DAY), (starts - times) / (2 * DAY)), 0
+            ).min(axis=0)
+            near = np.exp(-distance)
+            self.values |= {
+                "on_date": distance == 0,
+                "date": near,
+                "date_and_tells_when": near * self._tells_time,
+            }
 
-    def _by_conversation(self, match: Floats) -> None:
-        line, asks = self.line, self._traits & ASKS != 0
-        leading = np.exp(2 * (match - match.max()))
-        after = line.previous(leading)
-        self.values |= {
-            "question": asks,
-            "answer": line.previous(asks * self.meaning),
-            "follows_match": after + line.previous(after + line.previous(after) / 2),
-            "opens_sitting": line.opening(),
-        }
-
-    def _by_item(self) -> None:
-        pool, line = self.pool, self.line
-        self.values |= {
-            "length": np.log(np.minimum(self._relative_size, 4)) * line.spoken,
-            "number": self._traits & HAS_NUMBER != 0,
-            "usefulness": pool.usefulness[line.rows] / START_USEFULNESS - 1,
-            "bot_reply": of_kind(pool.kinds, Kind.REPLY)[line.rows],
-        }
-        if not line.spoken[-1]:
-            self.values |= {"learnt": ~line.spoken, "superseded": pool.superseded_at[line.rows] > 0}
+    def _without_names(self) -> Floats | None:
+        """A name makes a query resemble every greeting to its bearer. This takes that likeness out."""
+        vector = self.query.vector
+        if vector is None or not self.named:
+            return vector
+        rows = self.timeline.rows
+        mentions = rows[self.values["named_in_text"]]
+        if len(mentions) < _USUAL_WEIGHT:
+            return vector
+        samples = (each[:: len(each) // _SAMPLE + 1] for each in (mentions, rows))
+        with_name, usual = (self.candidates.vectors(each).mean(axis=0) for each in samples)
+        name = with_name - usual
+        if len(name) != len(vector):
+            return vector
+        vector = vector - name * (max(name @ vector, 0) / (name @ name + 1e-6))
+        return vector / np.linalg.norm(vector)

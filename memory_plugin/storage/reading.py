@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, ColumnElement, and_, bindparam, false, func, literal, or_, select, true
+from sqlalchemy import BindParameter, ColumnElement, and_, bindparam, false, literal, or_, true
 
 from memory_plugin.model import privacy
-from memory_plugin.model.items import BOT, NOTES, Item, Kind, Status
+from memory_plugin.model.items import BOT, NOTES, SPOKEN, Item, Kind, Status
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
@@ -83,7 +83,11 @@ class Filter(NamedTuple):
     @property
     def shape(self) -> tuple[str, ...]:
         """The names of its conditions. Filters of one shape share their compiled SQL."""
-        return tuple(name for name, value in self._asdict().items() if value is not None)
+        names = [name for name, value in self._asdict().items() if value is not None]
+        # These two follow from the others, in the forms that have an index.
+        names += ["author"] * (len(self.authors or ()) == 1)
+        names += ["learnt"] * (self.kinds is not None and set(self.kinds).isdisjoint(SPOKEN))
+        return tuple(names)
 
     @staticmethod
     def conditions(shape: tuple[str, ...]) -> list[ColumnElement[bool]]:
@@ -93,13 +97,18 @@ class Filter(NamedTuple):
             "authors": among(items.c.author, "f_authors"),
             "kinds": among(items.c.kind, "f_kinds"),
             "thread_id": items.c.thread_id == bindparam("f_thread_id"),
+            "author": items.c.author == bindparam("f_author"),
+            "learnt": items.c.key.is_(None),
         }
         return [known[name] for name in shape]
 
     def values(self) -> dict[str, Any]:
         """The parameters of `conditions`."""
-        given = self._asdict().items()
+        given = (self._asdict() | {"author": self.authors[0] if self.authors else None}).items()
         return {f"f_{name}": listed(value) if isinstance(value, tuple) else value for name, value in given}
+
+
+NO_FILTER = Filter()
 
 
 def newest(tx: Transaction, grants: Iterable[Grant], where: Filter, limit: int) -> list[Item]:
@@ -122,16 +131,6 @@ def notes_about(tx: Transaction, grants: Iterable[Grant], people: Sequence[str])
     """The learnt statements about these people that still hold, oldest first."""
     is_note = items.c.key.is_(None), items.c.kind.in_([kind.value for kind in NOTES])
     return find(tx, grants, *is_note, one_of(items.c.subject, people), CURRENT)
-
-
-def last_words(tx: Transaction, grants: Iterable[Grant], people: Sequence[str] | None) -> list[Item]:
-    """The newest granted message of each of these people, or of everyone. It bears their current name."""
-    found = []
-    for grant in grants:
-        said = select(func.max(items.c.id)).where(visible(tx, [grant]), items.c.key.is_not(None))
-        said = said if people is None else said.where(one_of(items.c.author, people))
-        found += by_ids(tx, [grant], tx.execute(said.group_by(items.c.author)).scalars().all())
-    return sorted(found, key=lambda item: item.at)
 
 
 def reply_of_bot(tx: Transaction, grants: Iterable[Grant], chat_id: int, message_id: str) -> list[Item]:

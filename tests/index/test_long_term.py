@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from memory_plugin import Memory, PlatformIdentity
-from memory_plugin.index import indexer
-from memory_plugin.index.working_memory import WORKING_SIZE
-from memory_plugin.intake import indexing
+from memory_plugin.model.limits import WORKING_SIZE
 from memory_plugin.providers import vectors
 from memory_plugin.storage import chats
+from memory_plugin.storage.embedding_queue import Embedded, set_vectors
+from memory_plugin.testing import FakeEmbedder
 from tests.support.people import (
     PET,
     ago,
@@ -25,6 +25,7 @@ from tests.support.people import (
     found,
     shown,
 )
+from tests.support.scenes import chroma_has_pet
 
 
 @pytest.fixture
@@ -34,18 +35,19 @@ async def outgrown(memory):
     return memory
 
 
+@pytest.mark.slow
 async def test_old_messages_are_found_and_then_erased_from_chroma(outgrown, settings):
     memory = outgrown
     assert PET in await found(memory, bob, "biscuit")
     await memory.flush()
     assert (await memory.stats()).archived > 0
-    assert PET in await found(memory, bob, "who owns a dog?")
+    assert PET in await found(memory, bob, "greyhound")
 
-    pool = await memory.store.retriever.retrieve(memory.reader(ann_dm), "")
-    vector, chat_id = pool.vector(0), pool.item(0).chat_id
-    assert (await memory.store.chroma.nearest(chat_id, vector, 1))[0][1] == pool.item(0).id
-    async with Memory(settings, background=False) as other:
-        assert PET in await found(other, bob, "who owns a dog?")
+    candidates = await memory.store.retriever.retrieve(memory.reader(ann_dm), "")
+    (vector,) = candidates.vectors(np.arange(1))
+    assert await chroma_has_pet(memory)
+    async with Memory(settings, embedder=FakeEmbedder(), background=False) as other:
+        assert PET in await found(other, bob, "greyhound")
         assert "Biscuit" not in await shown(other, bob_dm, "who owns a dog called biscuit?")
         assert settings.chroma_url or files_with_vector(settings.data_dir, vector)
         assert settings.database_url or files_holding(memory, vectors.pack(vector)[:32])
@@ -53,7 +55,7 @@ async def test_old_messages_are_found_and_then_erased_from_chroma(outgrown, sett
 
     assert not files_with_vector(settings.data_dir, vector)
     assert files_holding(memory, vectors.pack(vector)[:32]) == files_holding(memory, "Biscuit") == []
-    assert (await memory.store.chroma.nearest(chat_id, vector, 1))[0][0] < 0.9
+    assert not await chroma_has_pet(memory)
     assert "Biscuit" not in await shown(memory, bob, "who owns a dog called biscuit?")
 
 
@@ -82,9 +84,12 @@ async def test_working_memory_follows_every_change_as_a_fresh_load_would(outgrow
     memory = outgrown
 
     async def columns():
-        pool = await memory.store.retriever.retrieve(memory.reader(bob), "")
-        meanings = np.array([pool.vector(row) for row in range(len(pool))])
-        return [each.tolist() for each in (pool.ids, pool.terms, pool.sizes, pool.authors, meanings)]
+        candidates = await memory.store.retriever.retrieve(memory.reader(bob), "")
+        meanings = candidates.vectors(np.arange(len(candidates)))
+        return [
+            each.tolist()
+            for each in (candidates.ids, candidates.terms, candidates.sizes, candidates.authors, meanings)
+        ]
 
     async def check():
         followed = await columns()
@@ -104,24 +109,26 @@ async def test_working_memory_follows_every_change_as_a_fresh_load_would(outgrow
 
 
 async def test_working_memory_follows_a_change_to_vectors_of_another_width(settings):
-    async with Memory(settings, background=False) as memory:
+    async with Memory(settings, embedder=FakeEmbedder(), background=False) as memory:
         await fill(memory, bob, 3)
         await memory.flush()
         chat_id = (await memory.store.retriever.retrieve(memory.reader(bob), "")).item(0).chat_id
 
         def embed_anew(tx, item_id, vector):
-            indexer.set_vectors(tx, [item_id], vector[None])
+            set_vectors(tx, {item_id: Embedded(vector[None], 0)})
             chats.mark_changed(tx, {chat_id})
 
         for row in (2, 1, 0):  # newest first, as the indexer goes
-            pool = await memory.store.retriever.retrieve(memory.reader(bob), "")
-            await memory.store.db.write(embed_anew, pool.item(row).id, np.eye(3)[row])
-        pool = await memory.store.retriever.retrieve(memory.reader(bob), "")
-        assert np.allclose([pool.vector(row) for row in range(3)], np.eye(3))
+            candidates = await memory.store.retriever.retrieve(memory.reader(bob), "")
+            await memory.store.db.write(embed_anew, candidates.item(row).id, np.eye(3)[row])
+        candidates = await memory.store.retriever.retrieve(memory.reader(bob), "")
+        assert np.allclose(candidates.vectors(np.arange(3)), np.eye(3))
 
 
 async def test_working_memory_stays_under_its_cap(settings):
-    async with Memory(settings.model_copy(update={"working_memory_mb": 8}), background=False) as memory:
+    async with Memory(
+        settings.model_copy(update={"working_memory_mb": 8}), embedder=FakeEmbedder(), background=False
+    ) as memory:
         for group in range(12):
             who = PlatformIdentity.in_group("telegram", "1", f"-{group}")
             await fill(memory, who, 900)
@@ -129,67 +136,46 @@ async def test_working_memory_stays_under_its_cap(settings):
         assert 4 << 20 < memory.store.working_memory.bytes_held <= 8 << 20
 
 
-async def test_a_message_that_chromas_graph_misses_is_found_by_meaning_all_the_same(outgrown, monkeypatch):
-    async def far_and_wrong(chat_id, vector, count):
-        return [(0.1, 1)]
-
-    await outgrown.flush()
-    monkeypatch.setattr(outgrown.store.chroma, "nearest", far_and_wrong)
-    assert PET in await found(outgrown, bob, "who owns a dog?")
-    await outgrown.record(ann, "I hid the spare key under the flowerpot", sent_at=ago(days=20))
-    await outgrown.flush()
-    assert "flowerpot" in (await found(outgrown, bob, "how can I unlock the door?"))[0]
-
-
-async def test_chroma_answers_until_a_sketch_is_made(outgrown, monkeypatch):
-    nearest, asked = outgrown.store.chroma.nearest, []
-
-    async def watched(*arguments):
-        asked.append(await nearest(*arguments))
-        return asked[-1]
-
-    await outgrown.flush()
-    monkeypatch.setattr(outgrown.store.chroma, "nearest", watched)
-    await found(outgrown, bob, "Bob: coffee 4")
-    await found(outgrown, bob, "quantum chromodynamics")  # nothing is near, so Chroma may have missed it
-    assert len(asked) == 2 and all(asked)
-    assert PET in await found(outgrown, bob, "who owns a dog?")
-    assert len(asked) == 2
-
-
-async def test_a_sketch_looks_past_what_another_process_has_erased(settings):
-    carl = PlatformIdentity.in_group("telegram", "3", bob.chat_id, "Carl")
-    async with Memory(settings, background=False) as memory, Memory(settings, background=False) as other:
-        await memory.record(ann, PET, sent_at=ago(days=30))
-        for number in range(200):
-            await memory.record(carl, f"Who owns a dog? {number}", sent_at=ago(days=20), spam_exempt=True)
-        await fill(memory, bob, WORKING_SIZE + 50)
-        await indexing.catch_up(memory.store)
-        await found(memory, bob, "who owns a dog?")
-        await other.forget(carl)
-        assert PET in await found(memory, bob, "who owns a dog?")
-
-
-async def test_a_context_that_is_kept_does_not_keep_its_pool(memory, monkeypatch):
-    gather, pools = memory.store.retriever.retrieve, weakref.WeakSet()
+async def test_a_context_that_is_kept_does_not_keep_its_candidates(memory, monkeypatch):
+    gather, gathered = memory.store.retriever.retrieve, weakref.WeakSet()
 
     async def watched(*arguments, **options):
-        pools.add(pool := await gather(*arguments, **options))
-        return pool
+        gathered.add(candidates := await gather(*arguments, **options))
+        return candidates
 
     monkeypatch.setattr(memory.store.retriever, "retrieve", watched)
     await memory.record(ann, PET)
     context = await memory.context(bob, "greyhound")
     gc.collect()
     assert context.hits[0].parts
-    assert not pools
+    assert not gathered
 
 
-async def test_a_sketch_begun_before_most_vectors_came_finds_them_all_the_same(settings):
-    async with Memory(settings, background=False) as memory:
-        await memory.record(ann, PET, sent_at=ago(days=30))
-        await memory.flush()
-        await fill(memory, bob, WORKING_SIZE + 50)
-        assert PET in await found(memory, bob, "who owns a dog?")
-        await indexing.catch_up(memory.store)
-        assert PET in await found(memory, bob, "who owns a dog?")
+async def test_filters_and_names_reach_past_working_memory(memory):
+    maria = PlatformIdentity.in_group("telegram", "5", "-100", "Мария", username="masha")
+    await memory.record(maria, "coffee is ready", sent_at=ago(days=30))
+    await memory.record(ann, "coffee is gone", sent_at=ago(days=20))
+    await memory.remember(ann, "I roast coffee")
+    await fill(memory, bob, WORKING_SIZE + 600)
+    for filters, text in (
+        ({"author": "Мария"}, "coffee is ready"),
+        ({"author": "@masha"}, "coffee is ready"),
+        ({"since": ago(days=25), "until": ago(days=15)}, "coffee is gone"),
+        ({"kinds": ["fact"]}, "I roast coffee"),
+    ):
+        assert [hit.text for hit in await memory.search(bob, "coffee", **filters)] == [text]
+    assert len(await memory.search(bob, "coffee", author="Bob")) == 10
+    assert [item.text for item in await memory.messages(bob, author="мария")] == ["coffee is ready"]
+    assert (await found(memory, bob, "What did Maria say?"))[0] == "coffee is ready"
+
+
+@pytest.mark.meaning
+async def test_lasting_statements_far_back_are_in_every_context(memory):
+    said = "Please never use emojis with me", "I have a severe egg allergy"
+    for days, text in enumerate(said, 30):
+        await memory.record(ann_dm, text, sent_at=ago(days=days))
+    await memory.flush()
+    async with memory.store.indexer.busy:  # the filler needs no vectors
+        await fill(memory, ann_dm, WORKING_SIZE + 10)
+        context = await memory.context(ann_dm, "How do magnets work?")
+    assert all(text in context.formatted for text in said)

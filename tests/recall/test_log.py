@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from memory_plugin import InputError, Memory
-from memory_plugin.testing.embedder import FakeEmbedder
+from memory_plugin.testing import FakeEmbedder
 from tests.recall.chat import cat, say
 from tests.support.people import ago, ann, ann_dm, bob, bob_dm
 

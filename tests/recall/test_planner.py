@@ -4,6 +4,7 @@ import pytest
 
 from memory_plugin import Memory
 from memory_plugin.recall import planner
+from memory_plugin.testing import FakeEmbedder
 from tests.recall.chat import say
 from tests.support.model_server import ModelServer, Status
 from tests.support.people import ann, bob, found
@@ -19,7 +20,7 @@ async def server():
 @pytest.fixture
 def with_model(settings, server):
     return lambda **values: Memory(
-        type(settings)(**dict(settings) | server.settings | values), background=False
+        type(settings)(**dict(settings) | server.settings | values), embedder=FakeEmbedder(), background=False
     )
 
 
@@ -29,7 +30,7 @@ async def tell(memory):
 
 
 async def test_sub_queries_are_merged_after_one_call(with_model, server, monkeypatch):
-    monkeypatch.setattr(planner, "LOCK_TIMEOUT", 120)  # the first call imports litellm
+    monkeypatch.setattr(planner, "TIMEOUT", 120)  # the first call imports litellm
     async with with_model(planner=True) as memory:
         await tell(memory)
         assert await found(memory, ann, "bees") == ["I keep bees", "My passport expired", "The ferry is full"]
@@ -45,7 +46,7 @@ async def test_it_is_off_by_default(with_model, server):
 
 @pytest.mark.parametrize("answer", [Status(500), "no JSON", lambda call: asyncio.sleep(60)])
 async def test_a_slow_or_failing_model_leaves_the_plain_query(with_model, server, monkeypatch, answer):
-    monkeypatch.setattr(planner, "LOCK_TIMEOUT", 1)
+    monkeypatch.setattr(planner, "TIMEOUT", 1)
     server.script.append(answer)
     async with with_model(planner=True) as memory:
         await tell(memory)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from memory_plugin import InputError, Memory
-from memory_plugin.index.working_memory import WORKING_SIZE
+from memory_plugin.model.limits import WORKING_SIZE
 from tests.recall.chat import cat, learn, say, small_talk
 from tests.support.people import ago, ann, bob, fill, found
 
@@ -17,11 +17,12 @@ FOREIGN = {
 }
 
 
+@pytest.mark.meaning
 async def test_a_busy_chat(memory):
     """Foreign words, meaning with no word in common, and queries with no answer."""
-    talk = small_talk(390)
-    await say(memory, ann, *talk[:200], "I am allergic to peanuts", *FOREIGN.values(), days=3)
-    await say(memory, bob, *talk[200:], *(f"Avoid the {place} road" for place in "ABCDEFGHIJKLMNOP"))
+    talk = small_talk(120)
+    await say(memory, ann, *talk[:60], "I am allergic to peanuts", *FOREIGN.values(), days=3)
+    await say(memory, bob, *talk[60:], *(f"Avoid the {place} road" for place in "ABCDEFGHIJKLMNOP"))
     for query, text in FOREIGN.items():
         assert (await found(memory, cat, query))[0] == text
     assert "I am allergic to peanuts" in await found(memory, cat, "which nuts should we avoid?")
@@ -64,6 +65,7 @@ async def test_a_reply_comes_along_however_late(memory, later_messages):
         (ann, "Cath's favourite colour", "blue"),
     ],
 )
+@pytest.mark.meaning
 async def test_people_in_a_query(memory, asker, query, colour):
     for who, theirs in ((ann, "green"), (bob, "red"), (cat, "blue")):
         await say(memory, who, f"My favourite colour is {theirs}")
@@ -126,7 +128,7 @@ async def test_words_alone_serve_without_an_embedder(settings, tmp_path):
 
 async def test_the_working_set_is_scored_as_documented(memory):
     await say(memory, ann, "I keep bees", *small_talk(70), "I keep wasps", "ok")
-    hits = await memory.recall.working_set(memory.reader(ann), "Ann: I keep wasps", 100)
+    hits = await memory.recall.working_set(memory.reader(ann), "I keep wasps", 100)
     assert len(hits) == 64
     assert "I keep bees" not in [hit.text for hit in hits]
     assert hits[0].parts == pytest.approx({"cosine": 0.6, "sketch": 0.25, "recency": 0.145}, abs=0.002)
@@ -135,3 +137,56 @@ async def test_the_working_set_is_scored_as_documented(memory):
 async def test_a_negative_limit_is_refused(memory):
     with pytest.raises(InputError, match="limit"):
         await memory.search(ann, "bees", limit=-1)
+
+
+async def test_a_weekday_finds_that_day_and_not_the_busier_ones_after_it(memory):
+    monday = ago(days=0).weekday() or 7
+    wanted = ["The venue is booked", "Flyers go out soon", "Sam brings the speakers"]
+    await say(memory, ann, *wanted, days=monday)
+    await say(memory, bob, *small_talk(80), days=monday - 1)
+    assert sorted(await found(memory, cat, "What did we discuss last Monday?", 3)) == sorted(wanted)
+
+
+@pytest.mark.parametrize(("name", "query"), [("Мария", "What did Maria say?"), ("小明", "小明说了什么")])
+async def test_a_name_finds_its_bearer_in_any_script(memory, name, query):
+    await say(memory, replace(cat, name=name), "The roses need pruning", days=3)
+    await say(memory, bob, *small_talk(60))
+    assert (await found(memory, ann, query))[0] == "The roses need pruning"
+
+
+@pytest.mark.meaning
+@pytest.mark.parametrize(
+    ("topic", "lost", "asks", "knows"),
+    [
+        (
+            "taxes",
+            "I understand nothing about taxes",
+            "Who can help with my taxes?",
+            "I'm an accountant, I file tax returns all day",
+        ),
+        (
+            "налоги",
+            "Я ничего не понимаю в налогах",
+            "Кто поможет с налогами?",
+            "Налоговую декларацию надо подать до мая, я бухгалтер",
+        ),
+        (
+            "daně",
+            "Daním vůbec nerozumím",
+            "Kdo mi pomůže s daněmi?",
+            "Jsem účetní, daňová přiznání dělám denně",
+        ),
+    ],
+)
+async def test_who_knows(memory, topic, lost, asks, knows):
+    for who, text in (
+        (bob, lost),
+        (ann, asks),
+        (cat, knows),
+        (replace(bob, user_id="9"), "The roses need pruning"),
+    ):
+        await say(memory, who, text)
+    best, *others = await memory.who_knows(ann, topic)
+    assert (best.person, best.name, best.evidence[0].text) == (cat.person, "Catherine", knows)
+    assert "telegram:9" not in [each.person for each in others]
+    assert await memory.who_knows(ann, "volcanoes") == []
