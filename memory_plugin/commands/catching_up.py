@@ -19,7 +19,7 @@ _POINT, _EVIDENCE, _LONGEST_TIME = 600, 160, 60  # characters
 
 async def digest(request: Request) -> Reply:
     say, since = request.say, await _since(request) if request.argument else None
-    found = await request.memory.learning.digest(request.who, since=since, language=request.language)
+    found = await request.memory.digest(request.who, since=since, language=request.language)
     if found.since:
         intro = say("Messages since {time}: {count}.", time=request.time(found.since), count=found.messages)
     else:

@@ -10,6 +10,7 @@ from aiogram.types import BotCommand, BotCommandScopeAllGroupChats
 
 from aiogram_memory import CommandNames
 from aiogram_memory.rendering import render, utf16_length
+from memory_plugin import SettingsError
 from memory_plugin.commands import Button, Reply
 from memory_plugin.commands.access import Access
 from memory_plugin.commands.verbs import VERBS, Answer
@@ -236,3 +237,40 @@ async def test_opting_out_holds_for_a_message_that_arrives_in_the_same_batch(hos
     await asyncio.gather(*(feed(host.dp, host.telegram.bot, message=message) for message in batch))
 
     assert await host.texts() == ["Hello", "Before"]
+
+
+async def test_a_protected_groups_words_reach_a_dm_only_protected(host):
+    await host.ann.say("Hello")
+    await host.bob.say("We meet at the old mill", host.club, has_protected_content=True)
+    for command in ("search mill", "digest 2h", "export"):
+        before = len(host.api.calls)
+        await host.ann.say(f"/memory {command}", host.club)
+        to_dm = [call.params for call in host.api.calls[before:] if call.method.startswith("send")]
+        to_dm = [params for params in to_dm if str(params["chat_id"]) == str(host.ann.id)]
+        assert to_dm and all(params.get("protect_content") for params in to_dm), command
+
+
+async def test_a_digest_links_to_the_messages(host):
+    await host.ann.say("Hello")
+    said = await host.bob.say("The plant sale has moved to Saturday, behind the old library", host.club)
+    answer = await host.ann.say("/memory digest 2h", host.club)
+    link = f"https://t.me/c/{str(host.club.id).removeprefix('-100')}/{said.message.message_id}"
+    assert link in answer.within(host.ann.dm).text
+
+
+async def test_a_commenter_who_is_no_member_sees_and_erases_their_own_words_alone(host):
+    eve = host.telegram.person("Eve")
+    await eve.say("Hello")
+    await host.bob.say("We meet at the old mill", host.club)
+    for text in ("I live near a mill", "/memory search mill"):
+        await feed(host.dp, host.telegram.bot, message=raw_message(text, host.club.chat, eve.user))
+    shown = [params["text"] for params in sends(host) if str(params["chat_id"]) == str(eve.id)][-1]
+    assert "I live near a mill" in shown and "old mill" not in shown
+    await eve.press(await eve.say("/memory forget all"), "Yes, erase")
+    assert await host.texts() == ["We meet at the old mill"]
+
+
+@pytest.mark.parametrize("name", ["память", "m" * 33])
+def test_a_name_that_telegram_would_refuse_stops_start_up(settings, name):
+    with pytest.raises(SettingsError, match="Telegram"):
+        Host(settings, commands=CommandNames(memory=name))

@@ -33,6 +33,7 @@ async def test_a_group_is_warned_when_privacy_mode_hides_its_messages(settings, 
 
         assert "I remember what is said" in greeting.text
         assert ("Privacy mode" in greeting.text) != bot_is_admin
+        assert ("/memory@memory_bot off" in greeting.text) != bot_is_admin
         assert (await host.ann.say("/hello", group)).replies == []
 
 

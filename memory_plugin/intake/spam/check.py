@@ -45,11 +45,15 @@ def check_characters(
     return False, score
 
 
-def after_edit(tx: Transaction, chat_id: int, person: str, item_id: int, was: Said) -> None:
-    """A visible message was edited, so the copy that it hid is a copy no more."""
+def after_edit(
+    tx: Transaction, chat_id: int, person: str, item_id: int, was: Said, *, is_hidden: bool
+) -> None:
+    """Once either of two copies is edited, the hidden one is a copy no more. What a block hid stays hidden."""
+    if was.at < chats.ensure_member(tx, chat_id, person).blocked_until:
+        return
     earlier = _earlier(tx, chat_id, person, item_id, was.at)
-    if copies := [old_id for old_id, old in earlier.items() if old.text == was.text]:
-        spam.show(tx, [max(copies)])
+    copies = [old_id for old_id, old in earlier.items() if old.text == was.text]
+    spam.show(tx, [item_id] if is_hidden else copies[:1])
 
 
 async def check_meaning(store: Store, embedded: Sequence[Item]) -> None:
