@@ -254,7 +254,7 @@ async def test_a_digest_links_to_the_messages(host):
     await host.ann.say("Hello")
     said = await host.bob.say("The plant sale has moved to Saturday, behind the old library", host.club)
     answer = await host.ann.say("/memory digest 2h", host.club)
-    link = f"https://t.me/c/{str(host.club.id).removeprefix('-100')}/{said.message.message_id}"
+    link = f"https://t.me/c/{-host.club.id - 10**12}/{said.message.message_id}"
     assert link in answer.within(host.ann.dm).text
 
 
