@@ -27,6 +27,7 @@ from memory_plugin.model import metrics
 from memory_plugin.model.faults import log_and_continue
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import Receipt
+from memory_plugin.model.unrecorded import off_the_record
 
 MAX_PER_MINUTE = 60  # commands and presses of one person
 
@@ -154,7 +155,8 @@ class Commands:
             if action.addressee not in ("", fingerprint(person)):
                 raise Refused(say("That question is for someone else."))
             request = await request.reading_as(_reading_as(request.who, action))
-            return await self._carry_out(request, action, pressed=pressed)
+            with off_the_record():  # what a command reads is no source of the bot's next reply
+                return await self._carry_out(request, action, pressed=pressed)
         except Refused as refused:
             text = str(refused)
         except Exception as error:
