@@ -9,7 +9,7 @@ from tests.support.model_server import ModelServer
 async def scene(settings, request):
     """With a model object, and a fake embedder unless the test is marked `meaning`."""
     yield (scene := Scene(ScriptedModel(), settings, meaning=request.node.get_closest_marker("meaning")))
-    await scene.close()
+    await scene.aclose()
 
 
 @pytest.fixture
@@ -17,4 +17,4 @@ async def served(settings):
     """The same with a model behind litellm."""
     async with ModelServer() as server:
         yield (scene := Scene(server, settings))
-        await scene.close()
+        await scene.aclose()

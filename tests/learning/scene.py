@@ -47,7 +47,7 @@ class Scene:
         self.memory = self.open(**settings)
         await self.memory.open()
 
-    async def close(self):
+    async def aclose(self):
         for memory in self._opened:
             await memory.close()
 
@@ -103,3 +103,9 @@ class Scene:
 
 def numbered(amount, start=0):
     return [f"I built gadget{number}" for number in range(start, start + amount)]
+
+
+async def assert_learnt_once(scene, texts):
+    assert await scene.pending() == 0
+    assert sorted(fact.details["quote"] for fact in await scene.stored()) == sorted(texts)
+    assert {fact.details["evidence_count"] for fact in await scene.stored()} == {1}

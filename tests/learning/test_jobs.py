@@ -1,11 +1,11 @@
 import pytest
-from memory_plugin.learning.jobs.run import DAY, HOUR, JOBS
 
-from memory_plugin.learning.jobs import summaries
+from memory_plugin.learning.jobs import summaries, topics
+from memory_plugin.learning.jobs.steps import DAY, HOUR, JOBS
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.items import Kind
+from memory_plugin.providers.models import ModelError
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
-from tests.support.model_server import Status
 
 
 @pytest.fixture
@@ -89,6 +89,7 @@ async def test_a_pattern_needs_own_words_from_two_chats(scene, run):
     assert ["zeppelins" in call.prompt for call in scene.server.calls] == [False]
 
 
+@pytest.mark.meaning
 async def test_topics_gather_related_memories(scene, run):
     texts = [
         "I grow tomatoes in my garden", "I planted tomatoes and basil", "I tune Postgres indexes",
@@ -96,8 +97,8 @@ async def test_topics_gather_related_memories(scene, run):
     ]  # fmt: skip
     ids = [(await scene.memory.remember(ANN, text)).id for text in texts]
     assert (await run("consolidate"))["topics"] == 3
-    topics = {item.text.split(",")[0]: item for item in await scene.stored(Kind.TOPIC)}
-    members = {label: topic.details["members"] for label, topic in topics.items()}
+    found = {item.text.split(",")[0]: item for item in await scene.stored(Kind.TOPIC)}
+    members = {label: topic.details["members"] for label, topic in found.items()}
     assert members == {"tomatoes": ids[:2], "Postgres": ids[2:4], "sourdough": ids[4:6]}
 
     await scene.memory.erase.item(ids[2])
@@ -105,6 +106,7 @@ async def test_topics_gather_related_memories(scene, run):
     assert len(await scene.stored(Kind.TOPIC)) == 2
 
 
+@pytest.mark.meaning
 async def test_neighbouring_topics_are_linked(scene, run):
     texts = [
         "I play jazz piano",
@@ -142,7 +144,14 @@ async def test_no_job_calls_the_model_where_nothing_changed(scene):
         for name in JOBS:
             await scene.memory.learning.run_job(name)
         calls.append(len(scene.server.calls))
-    assert {call.task for call in scene.server.calls} == set(scene.server.answers)
+    assert {call.task for call in scene.server.calls} == {
+        "notes",
+        "summary",
+        "person_profile",
+        "group_profile",
+        "patterns",
+        "changes",
+    }
     assert calls[0] == calls[-1]
 
 
@@ -164,10 +173,37 @@ async def test_the_schedule_outlives_restarts(scene, run):
 
 async def test_a_failed_job_says_so_and_is_taken_up_again(scene, run):
     await scene.say(ANN_DM, *numbered(3))
-    scene.server.script.append(Status(500))
+    scene.server.script.append(ModelError("It answered 500."))
     assert "500" in (await run("profiles"))["error"]
     assert "500" in (await scene.memory.learning.job_stats())["profiles"]["last_error"]
     assert await run("profiles") == {"user_profiles": 1}
+
+
+@pytest.mark.parametrize("has_model", [True, False])
+async def test_jobs_visit_only_the_chats_that_changed(scene, run, monkeypatch, has_model):
+    await scene.restart(**{} if has_model else {"llm_model": None})
+    for group in "123":
+        await scene.memory.remember(member("Ann", group), "I keep bees")
+    await run("consolidate")
+    scene.now += 91 * DAY
+    assert (await run("maintenance"))["decayed"] == 3
+    await scene.say(member("Ann", "2"), "hello")
+    visited = []
+
+    async def regroup(store, chat):
+        visited.append(chat.key)
+        return 0
+
+    monkeypatch.setattr(topics, "regroup", regroup)
+    await run("consolidate")
+    assert visited == ["telegram_2"]
+
+
+async def test_a_summary_keeps_what_plainly_follows(scene, run):
+    scene.server.answers["summary"] = {"summary": "Ann has a shellfish allergy and carries an EpiPen."}
+    await scene.say(ANN_DM, "Shellfish. Badly, I carry an EpiPen", *numbered(19))
+    await scene.memory.learn()
+    assert "allergy" in (await scene.stored(Kind.SUMMARY))[0].text
 
 
 async def test_an_unknown_job(run):

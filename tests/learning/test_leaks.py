@@ -3,20 +3,20 @@
 import asyncio
 import re
 from collections import Counter
+from contextlib import aclosing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from memory_plugin.learning.jobs.run import JOBS
 
 from memory_plugin import Settings
-from memory_plugin.learning.jobs import summaries
+from memory_plugin.learning.jobs import JOBS, summaries
 from memory_plugin.model.items import Kind
 from memory_plugin.storage import audiences, reading
+from memory_plugin.testing.model import ScriptedModel
 from tests.learning.scene import Scene, in_dm, member
-from tests.support.model_server import ModelServer, note
 
 NAMES = ("Ann", "Bob")
 SPEAKERS = [who for name in NAMES for who in (in_dm(name), member(name, "-1"), member(name, "-2"))]
@@ -35,7 +35,13 @@ def copying_answers():
     return {
         "notes": lambda call: {
             "notes": [
-                note(line, f"{line.name} {copy(call)}", type=TYPES[line.number % 3]) for line in call.lines
+                line.note(
+                    f"{line.name} {copy(call)}",
+                    type=TYPES[line.number % 3],
+                    replaces=["K2"],
+                    repeats=["K1"] * (line.number % 2),
+                )
+                for line in call.lines
             ]
         },
         "summary": lambda call: {"summary": call.prompt},
@@ -66,13 +72,14 @@ async def check(turns, forgotten):
     """Returns how many items of each kind were read."""
     said, kinds = {}, Counter()
     with TemporaryDirectory() as folder, patch.object(summaries, "micro_size", lambda place: 4):
-        async with ModelServer() as server:
-            server.answers, scene = copying_answers(), Scene(server, Settings(data_dir=folder))
+        async with aclosing(Scene(ScriptedModel(**copying_answers()), Settings(data_dir=folder))) as scene:
             for turn in turns:
                 for who in turn:
                     said[marker := f"zq{len(said)}x"] = who
                     message_id = await scene.say(who, f"I maintain {marker}")
-                    await scene.memory.record_reply(who, "Noted", answers=message_id)
+                    context = await scene.memory.context(who, "maintain", budget=400)
+                    blurted = " ".join(MARKER.findall(context.formatted))
+                    await scene.memory.record_reply(who, f"{blurted}?", answers=message_id, context=context)
                 await learn_everything(scene.memory)
 
             for who in SPEAKERS:
@@ -85,7 +92,7 @@ async def check(turns, forgotten):
             await learn_everything(scene.memory)
             kept = {marker for marker, who in said.items() if who != forgotten}
             assert set().union(*[(await readable(scene.memory, who))[1] for who in SPEAKERS]) == kept
-            await scene.close()
+            await scene.aclose()
             on_disk = b"".join(file.read_bytes() for file in Path(folder).rglob("*") if file.is_file())
             assert set(MARKER.findall(on_disk.decode("latin-1"))) == kept
     return kinds

@@ -5,18 +5,10 @@ import pytest
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.items import Kind, Status
 from tests.learning.scene import ANN, ANN_DM, BOB
-from tests.support.model_server import note
-
-
-async def learn(scene, who, said, written, **fields):
-    scene.server.script.append(lambda call: {"notes": [note(call.lines[-1], written, **fields)]})
-    message_id = await scene.say(who, said)
-    await scene.memory.learn()
-    return message_id
 
 
 async def test_a_fact_is_learnt_and_recalled_with_its_provenance(scene):
-    message_id = await learn(scene, ANN, "fyi I keep bees", "Ann keeps bees", type="interest")
+    message_id = await scene.learn(ANN, "fyi I keep bees", "Ann keeps bees", type="interest")
     (fact,) = await scene.stored()
     assert (fact.kind, fact.category, fact.subject) == (Kind.FACT, "interest", ANN.person)
     assert fact.message_ids == (message_id,)
@@ -25,10 +17,10 @@ async def test_a_fact_is_learnt_and_recalled_with_its_provenance(scene):
 
 
 async def test_each_kind_of_memory(scene):
-    await learn(scene, ANN, "demos are on Mondays", "Demos are on Mondays", type="group")
-    await learn(scene, BOB, "I fixed the build for Ann", "Bob fixed the build for Ann", type="interaction")
-    await learn(scene, BOB, "Ann speaks Greek", "Ann speaks Greek")
-    await learn(scene, ANN_DM, "the launch is in May", "The launch is in May", type="group")
+    await scene.learn(ANN, "demos are on Mondays", "Demos are on Mondays", type="group")
+    await scene.learn(BOB, "I fixed the build for Ann", "Bob fixed the build for Ann", type="interaction")
+    await scene.learn(BOB, "Ann speaks Greek", "Ann speaks Greek")
+    await scene.learn(ANN_DM, "the launch is in May", "The launch is in May", type="group")
     kinds = [Kind.GROUP_MEMORY, Kind.INTERACTION_MEMORY, Kind.USER_MEMORY, Kind.DM_MEMORY]
     assert [item.kind for item in await scene.stored()] == kinds
 
@@ -41,7 +33,7 @@ async def test_one_thing_said_ten_ways_is_one_fact_with_ten_sources(scene):
         "does audits of smart contracts",
     ]  # fmt: skip
     for way in ways:
-        await learn(scene, ANN, f"me: {way}", f"Ann {way}")
+        await scene.learn(ANN, f"me: {way}", f"Ann {way}")
     (fact,) = await scene.stored()
     assert len(fact.message_ids) == fact.details["evidence_count"] == 10
     assert fact.details["confidence"] > 0.95
@@ -60,19 +52,19 @@ async def test_one_thing_said_ten_ways_is_one_fact_with_ten_sources(scene):
 )
 async def test_look_alikes_stay_apart(scene, pair):
     for text in pair:
-        await learn(scene, ANN, f"me: {text}", f"Ann {text}")
+        await scene.learn(ANN, f"me: {text}", f"Ann {text}")
     assert len(await scene.stored()) == 2
 
 
 async def test_nothing_merges_across_chats_or_speakers(scene):
-    await learn(scene, ANN, "I work at Acme", "Ann works at Acme")
-    await learn(scene, ANN_DM, "I work at Acme", "Ann works at Acme")
-    await learn(scene, BOB, "Ann works at Globex", "Ann works at Globex", type="employer")
+    await scene.learn(ANN, "I work at Acme", "Ann works at Acme")
+    await scene.learn(ANN_DM, "I work at Acme", "Ann works at Acme")
+    await scene.learn(BOB, "Ann works at Globex", "Ann works at Globex", type="employer")
     assert len(await scene.current()) == 3
 
 
 async def change_jobs(scene, *employers):
-    return [await learn(scene, ANN, f"I work at {each} now", f"Ann works at {each}") for each in employers]
+    return [await scene.learn(ANN, f"I work at {each} now", f"Ann works at {each}") for each in employers]
 
 
 async def test_only_the_last_job_is_current(scene):
@@ -95,7 +87,7 @@ async def test_history_goes_by_when_it_was_said(scene):
 )
 async def test_these_do_not_end_a_job(scene, text):
     await change_jobs(scene, "Acme")
-    await learn(scene, ANN, text.replace("Ann", "I"), text)
+    await scene.learn(ANN, text.replace("Ann", "I"), text)
     assert len(await scene.current()) == 2
 
 
@@ -115,43 +107,73 @@ async def test_erasing_the_new_job_brings_back_the_old(scene):
     assert await scene.current() == ["Ann works at Acme"]
 
 
-async def test_the_facts_job_settles_a_change_of_mind_but_only_where_the_words_allow(scene):
-    await learn(scene, ANN, "I edit code in Vim", "Ann edits code in Vim")
-    await learn(scene, ANN, "I switched, I edit code in Helix", "Ann edits code in Helix")
-    await learn(scene, ANN, "I like green tea", "Ann likes green tea")
-    await learn(scene, ANN, "I like black tea", "Ann likes black tea")
-    verdicts = [{"pair": number, "relation": "replaced"} for number in range(9)]
-    scene.server.answers["changes"] = {"changes": verdicts}
+@pytest.mark.meaning
+async def test_the_facts_job_settles_what_no_model_has_compared(scene):
+    await scene.learn(ANN, "I edit code in Vim", "Ann edits code in Vim")
+    await scene.memory.remember(ANN, "I edit code in Helix")
+    await scene.learn(ANN_DM, "I like green tea", "Ann likes green tea", replaces=[])
+    await scene.learn(ANN_DM, "I like black tea", "Ann likes black tea", replaces=[])
+    scene.server.answers["changes"] = {
+        "changes": [{"pair": number, "relation": "replaced"} for number in range(9)]
+    }
     assert await scene.memory.learning.run_job("facts") == {"revised": 1}
-    assert await scene.current() == ["Ann edits code in Helix", "Ann likes green tea", "Ann likes black tea"]
+    assert await scene.current() == ["I edit code in Helix", "Ann likes green tea", "Ann likes black tea"]
 
 
+@pytest.mark.meaning
 async def test_the_facts_job_merges_paraphrases(scene):
-    await learn(scene, ANN, "I am a Rust developer", "Ann is a Rust developer")
-    await learn(scene, ANN, "I write Rust for a living", "Ann writes Rust for a living")
+    await scene.learn(ANN, "I am a Rust developer", "Ann is a Rust developer")
+    await scene.learn(ANN, "I write Rust for a living", "Ann writes Rust for a living")
     scene.server.answers["changes"] = {"changes": [{"pair": 1, "relation": "same"}]}
     await scene.memory.learning.run_job("facts")
     assert [len(fact.message_ids) for fact in await scene.stored()] == [2]
 
 
-async def test_replies_forwards_and_spam_are_never_shown(scene):
-    asked = await scene.say(ANN, "I keep bees")
-    await scene.memory.record_reply(ANN, "You own a yacht", answers=asked)
+async def test_forwards_and_spam_are_never_shown(scene):
+    await scene.say(ANN, "I keep bees")
     await scene.say(ANN, "I won the lottery", secondhand=True)
     await scene.say(BOB, *["Buy cheap followers at my amazing shop today"] * 4, spam_exempt=False)
     await scene.memory.learn()
     (call,) = scene.server.calls
-    assert "bees" in call.prompt and "yacht" not in call.prompt and "lottery" not in call.prompt
+    assert "bees" in call.prompt and "lottery" not in call.prompt
     assert call.prompt.count("followers") == 4 - (await scene.memory.stats()).spam
     assert await scene.pending() == 0
 
 
 async def test_a_sensitive_guess_waits_for_the_persons_word(scene):
-    await learn(scene, ANN_DM, "I bought a crib", "Ann is pregnant", basis="guessed")
+    await scene.learn(ANN_DM, "I bought a crib", "Ann is pregnant", basis="guessed")
     assert len(await scene.stored(status=Status.UNCONFIRMED)) == 1
     assert "pregnant" not in (await scene.memory.context(ANN_DM, "am I pregnant")).formatted.lower()
-    await learn(scene, ANN_DM, "I am pregnant", "Ann is pregnant")
+    await scene.learn(ANN_DM, "I am pregnant", "Ann is pregnant")
     assert await scene.current() == ["Ann is pregnant"]
+
+
+async def test_a_note_that_the_model_calls_a_repeat_is_more_evidence_unless_it_plainly_is_not(scene):
+    known = "Ann is a Rust developer"
+    await scene.learn(ANN, "I am a Rust developer", known, replaces=[])
+    await scene.learn(ANN, "I write Rust for a living", "Ann writes Rust", replaces=[], repeats=[known])
+    await scene.learn(ANN, "I keep bees", "Ann keeps bees", replaces=[], repeats=[known])
+    assert [len(fact.message_ids) for fact in await scene.stored()] == [2, 1]
+
+
+@pytest.mark.meaning
+async def test_a_note_with_none_of_its_messages_words_must_mean_the_same(scene):
+    await scene.learn(ANN, "я развожу пчёл на даче", "Ann keeps bees at her country house")
+    await scene.learn(BOB, "my train is late", "Bob collects medieval manuscripts")
+    assert await scene.current() == ["Ann keeps bees at her country house"]
+
+
+async def test_an_owners_prompt_that_asks_for_no_replacements_gets_the_plain_chat_and_schema(
+    served, tmp_path_factory
+):
+    (folder := tmp_path_factory.mktemp("prompts")).joinpath("notes.txt").write_text("Write notes as JSON.")
+    await served.restart(prompts_dir=folder)
+    await served.learn(ANN, "started at Acme", "Ann has started at Acme", type="employer")
+    await served.learn(ANN, "ich bin jetzt bei Globex", "Ann ist bei Globex", type="employer")
+    assert await served.current() == ["Ann ist bei Globex"]
+    assert (
+        "replaces" not in str(served.server.calls[-1].body) and "Known" not in served.server.calls[-1].prompt
+    )
 
 
 async def test_remember_needs_no_model(scene):

@@ -37,6 +37,7 @@ class Raw(NamedTuple):
 @dataclass(frozen=True)
 class Call(model.Call):
     body: dict
+    authorization: str | None
 
 
 class ModelServer(model.ScriptedModel):
@@ -49,6 +50,7 @@ class ModelServer(model.ScriptedModel):
     async def __aenter__(self):
         app = web.Application()
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -58,10 +60,16 @@ class ModelServer(model.ScriptedModel):
     async def __aexit__(self, *_):
         await self._runner.cleanup()
 
+    async def _transcribe(self, request):
+        form = await request.post()
+        return web.json_response({"text": f"{form['model']} heard {form['file'].filename}"})
+
     async def _complete(self, request):
         body = await request.json()
         task = body.get("response_format", {}).get("json_schema", {}).get("name")
-        answer = await self.answer(call := Call(task, body["messages"], body))
+        answer = await self.answer(
+            call := Call(task, body["messages"], body, request.headers.get("Authorization"))
+        )
         if isinstance(answer, Status):
             # Real providers quote the request in their errors, which must not reach our logs.
             headers = {"Retry-After": str(answer.retry_after)} if answer.retry_after else {}

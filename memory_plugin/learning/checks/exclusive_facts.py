@@ -14,7 +14,7 @@ _EXCLUSIVE = ("employer", "residence")
 
 def stated_in(text: str, name: str, note_type: str = "") -> dict[str, str]:
     """Such as `{"employer": "acme"}`, from a person's own fact. The value is empty if only the type tells."""
-    if phrases("asides").search(fold(text)):
+    if phrases("asides").search(fold(text)) or re.match(rf"{re.escape(name)}['’]s ", text):
         return {}
     said = re.sub(rf"^({re.escape(name)}:? )?((I|I'm|I am|я|yo) )?(now )?", "", text, flags=re.IGNORECASE)
     for exclusive in _EXCLUSIVE:
