@@ -17,7 +17,7 @@ from memory_plugin.learning.checks.sensitivity import asks_secrecy
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.schemas import ComparedNote, Note, Notes
 from memory_plugin.learning.transcript import BUDGET, Batch, zone_of
-from memory_plugin.model.errors import EmbedderError, SettingsError
+from memory_plugin.model.errors import SettingsError
 from memory_plugin.model.items import Chat, Item, Learning
 from memory_plugin.model.privacy import Grant
 from memory_plugin.model.settings import Settings
@@ -33,7 +33,6 @@ _RECENT = 200  # messages, whose authors a note may be about
 _MAX_PEOPLE = 30  # besides those who speak in the batch
 _KNOWN_SHOWN, _KNOWN_COMPARED = 40, 2000
 _MAX_NOTES = 3 * batches.MAX_BATCH
-_UNRELATED = 0.3  # the cosine below which a note cannot be a translation or paraphrase of its message
 
 log = logging.getLogger(__name__)
 
@@ -64,11 +63,11 @@ async def extract(
     checked = await asyncio.to_thread(lambda: [grounding.check(note, batch) for note in written])
     is_secret = any(asks_secrecy(item.text[:BUDGET]) for item in (*batch.earlier, *batch.messages))
     may_share = backlog.owner_of(chat) is not None and not is_secret
-    verdicts = [
-        await _gated(store, verdict, may_share=may_share)
-        for verdict in checked
-        if verdict and await _is_related(store, verdict)
+    checked = [
+        await grounding.check_meaning(store.embeddings, each) if each and each.doubted else each
+        for each in checked
     ]
+    verdicts = [await _gated(store, verdict, may_share=may_share) for verdict in checked if verdict]
     if reply.notes and not verdicts:
         log.info("None of the model's %d notes on a batch was borne out by its messages.", len(reply.notes))
     try:
@@ -151,15 +150,6 @@ def _related_notes(
     return reading.by_ids(tx, view, ids)
 
 
-async def _is_related(store: Store, verdict: Verdict) -> bool:
-    """Where the embedder cannot tell, the model is believed."""
-    if verdict.doubt and not verdict.replaces:
-        with suppress(EmbedderError):
-            note, said = await store.embeddings.embed([verdict.draft.text, verdict.doubt])
-            return not (note.any() and said.any()) or float(note @ said) >= _UNRELATED
-    return True
-
-
 async def _gated(store: Store, verdict: Verdict, *, may_share: bool) -> Verdict:
     draft = verdict.draft
     passes = (
@@ -182,25 +172,23 @@ def _commit(
         raise SourcesChangedError("a message was edited, erased or learnt from in the meantime")
     deriving.check_unchanged(tx, chat, batch.shown)
     writing.set_learning(tx, ids, Learning.DONE)
-    created = 0
+    writer, known, created = notes.Writer(tx, chat), batch.known, 0
     for verdict in sorted(verdicts, key=lambda verdict: backlog.moment_of(verdict.draft.cites[0])):
         draft, source = verdict.draft, verdict.draft.cites[0]
         if verdict.is_retraction:
-            history.supersede(tx, chat, verdict.replaces, by=source)
-            continue
-        draws_on = [
-            *batch.answered_by(source),
-            *deriving.repeats(tx, draft.text, private, besides=draft.cites),
-        ]
-        is_confined = backlog.owner_of(chat) is not None and any(reply in private for reply in draws_on)
-        # Notes stored a moment ago may have changed the known ones.
-        known = [learnt.reread(tx, note) for note in batch.known]
-        shown = [*filter(None, known), *draft.shown[len(batch.known) :]]
-        note, is_new = notes.store(
-            tx, chat, replace(draft, shown=shown, confined=is_confined), verdict.repeats
-        )
-        history.supersede(tx, chat, verdict.replaces, by=note)
-        created += is_new
+            writer.supersede(verdict.replaces, by=source)
+        else:
+            draws_on = [
+                *batch.answered_by(source),
+                *deriving.repeats(tx, draft.text, private, besides=draft.cites),
+            ]
+            is_confined = backlog.owner_of(chat) is not None and any(reply in private for reply in draws_on)
+            draft = replace(draft, shown=[*known, *draft.shown], confined=is_confined)
+            note, is_new = writer.store(draft, verdict.repeats)
+            writer.supersede(verdict.replaces, by=note)
+            created += is_new
+        if writer.take_changes():
+            known = reading.by_ids(tx, view, [note.id for note in known])
     _honour_secrecy(tx, chat, view, batch)
     batches.succeeded(tx, chat)
     spending.add(tx, chat.agent, dropped=dropped)

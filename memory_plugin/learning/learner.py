@@ -21,16 +21,13 @@ from memory_plugin.model.digest import Digest
 from memory_plugin.model.errors import EmbedderError
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import Item
-from memory_plugin.providers.models import Model
 from memory_plugin.storage import backlog, chats, spending
-from memory_plugin.store import Store
 
 __all__ = ["JOBS", "Estimate", "Learner", "Learnt"]
 
 
 class Learner:
-    def __init__(self, loop: LearningLoop | Store, agent: str, own_model: Model | None = None) -> None:
-        loop = LearningLoop(loop, own_model) if isinstance(loop, Store) else loop
+    def __init__(self, loop: LearningLoop, agent: str) -> None:
         self._loop, self._store, self._agent = loop, loop.store, agent
         self.model = LanguageModel(loop.provider, agent)
         self.has_model, self.model_name = loop.provider.model is not None, loop.provider.name

@@ -1,7 +1,7 @@
 """The one learning loop of a `Memory`: the batches and jobs that are due, for all its agents, a few at once."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from contextlib import suppress
 
 from memory_plugin.learning import batches, extraction, history
@@ -43,13 +43,14 @@ class LearningLoop:
                         None
                     )
                 busy = {each.chat_id for each in running.values() if each}
-                waiting = [each for each in await self._backlogs() if each.chat_id not in busy]
-                waiting.sort(key=lambda each: -turns[each.chat_id])
-                while waiting and len(busy) < self.provider.calls_at_once:
+                waiting = defaultdict[str, deque[Backlog]](deque)
+                for each in sorted(await self._backlogs(), key=lambda each: turns[each.chat_id]):
+                    if each.chat_id not in busy:
+                        waiting[each.agent].append(each)
+                while any(waiting.values()) and len(busy) < self.provider.calls_at_once:
                     # The agent that has had the fewest turns, and of its chats the same.
-                    agent = min({each.agent for each in waiting}, key=turns.__getitem__)
-                    chosen = waiting.pop(max(n for n, each in enumerate(waiting) if each.agent == agent))
-                    if plan := await self._plan(chosen):
+                    agent = min(filter(waiting.get, waiting), key=turns.__getitem__)
+                    if plan := await self._plan(chosen := waiting[agent].popleft()):
                         turns.update([agent, chosen.chat_id])
                         busy.add(chosen.chat_id)
                         running[asyncio.create_task(self._turn(chosen, *plan))] = chosen

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 
 from memory_plugin.learning import history
 from memory_plugin.learning.checks import exclusive_facts, likeness
@@ -17,21 +18,62 @@ _MAX_COMPARED = 300  # of one subject's notes, the newest
 _DOUBT_LEFT = 0.7  # by each further message that says the same
 
 
-def store(tx: Transaction, home: Chat, draft: Draft, repeated: Item | None = None) -> tuple[Item, bool]:
-    """The item that holds the draft, and whether it is new. The model says that it is the same as `repeated`."""
-    rivals = [
-        note
-        for note in learnt.notes_about(tx, home, draft.subject, _MAX_COMPARED)
-        if are_comparable(draft, note)
-    ]
-    twin = _twin(draft, rivals, repeated)
-    note = _merge(tx, home, draft, twin) if twin else deriving.derive(tx, home, draft)
-    if "until" in note.details:
-        history.refresh(tx, home, [note])
-    if draft.details.get("circumstances") and not note.superseded_at:
-        others = (each for each in rivals if not each.superseded_at and each is not twin)
-        history.supersede(tx, home, [each for each in others if exclusive_facts.clash(note, each)], by=note)
-    return note, twin is None
+class Writer:
+    """Stores notes in one chat, within one transaction."""
+
+    def __init__(self, tx: Transaction, home: Chat) -> None:
+        self._tx, self._home = tx, home
+        self._stored: dict[str | None, list[Item]] = {}  # by subject
+        self._gist = cache(gist)
+        self._has_changed = False
+
+    def store(self, draft: Draft, repeated: Item | None = None) -> tuple[Item, bool]:
+        """The item that holds the draft, and whether it is new. The model calls it the same as `repeated`."""
+        tx, home = self._tx, self._home
+        if draft.subject not in self._stored:
+            self._stored[draft.subject] = learnt.notes_about(tx, home, draft.subject, _MAX_COMPARED)
+        rivals = [note for note in self._stored[draft.subject] if are_comparable(draft, note)]
+        twin = self._twin(draft, rivals, repeated)
+        note = _merge(tx, home, draft, twin) if twin else deriving.derive(tx, home, draft)
+        self._stored[draft.subject].append(note)
+        if "until" in note.details:
+            history.refresh(tx, home, [note])
+        if twin or "until" in note.details:
+            self._changed()
+        if draft.details.get("circumstances") and not note.superseded_at:
+            others = (each for each in rivals if not each.superseded_at and each is not twin)
+            self.supersede([each for each in others if exclusive_facts.clash(note, each)], by=note)
+        return note, twin is None
+
+    def supersede(self, outdated: Sequence[Item], *, by: Item) -> None:
+        if outdated:
+            history.supersede(self._tx, self._home, outdated, by=by)
+            self._changed()
+
+    def take_changes(self) -> bool:
+        """Whether notes that were there before have changed since this was last asked."""
+        has_changed, self._has_changed = self._has_changed, False
+        return has_changed
+
+    def _changed(self) -> None:
+        self._stored.clear()
+        self._has_changed = True
+
+    def _twin(self, draft: Draft, rivals: Sequence[Item], repeated: Item | None) -> Item | None:
+        """Something said again after it had become history is a new note."""
+        mine = self._gist(draft.text, draft.name)
+        gists = [
+            (note, self._gist(note.text, note.name))
+            for note in reversed(rivals)
+            if not note.superseded_at or (draft.at and draft.at < note.superseded_at)
+        ]
+        for note, theirs in gists:
+            is_named = repeated and note.id == repeated.id and not set(mine.stems).isdisjoint(theirs.stems)
+            if theirs.key == mine.key or is_named:
+                return note
+        if draft.details.get("compared") or is_by_hand(draft):
+            return None  # the model has said that it is new, or somebody chose these very words
+        return next((note for note, theirs in gists if likeness.is_rewording(mine, theirs)), None)
 
 
 def absorb(tx: Transaction, home: Chat, kept: Item, repeat: Item) -> None:
@@ -51,21 +93,6 @@ def are_comparable(one: Draft | Item, other: Draft | Item) -> bool:
 
 def is_by_hand(note: Draft | Item) -> bool:
     return "quote" not in note.details
-
-
-def _twin(draft: Draft, rivals: Sequence[Item], repeated: Item | None) -> Item | None:
-    """Something said again after it had become history is a new note."""
-    said_at = draft.at
-    rivals = [each for each in rivals if not each.superseded_at or (said_at and said_at < each.superseded_at)]
-    mine = gist(draft.text, draft.name)
-    gists = [(note, gist(note.text, note.name)) for note in reversed(rivals)]
-    for note, theirs in gists:
-        is_named = repeated and note.id == repeated.id and not set(mine.stems).isdisjoint(theirs.stems)
-        if theirs.key == mine.key or is_named:
-            return note
-    if draft.details.get("compared") or is_by_hand(draft):
-        return None  # the model has said that it is new, or somebody chose these very words
-    return next((note for note, theirs in gists if likeness.is_rewording(mine, theirs)), None)
 
 
 def _merge(tx: Transaction, home: Chat, draft: Draft, twin: Item) -> Item:

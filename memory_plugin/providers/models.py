@@ -17,6 +17,7 @@ _REPLY_TOKENS = 8000
 _REPLY_AND_THINKING_TOKENS = 32_000
 _OLLAMA_CONTEXT = 16_384  # tokens; unless told, Ollama silently cuts a prompt to about 4,000
 _NO_CREDIT = re.compile(r"credit balance|insufficient[_ ](quota|balance|credit|funds)", re.IGNORECASE)
+_FILTERED = re.compile(r"content[_ ](policy|filter|management policy)|safety system", re.IGNORECASE)
 _ADVICE = {
     400: "check llm_model and llm_options, and that the model's context holds 8,000 tokens",
     401: "check llm_api_key, or the provider's own key",
@@ -168,7 +169,7 @@ def explained(error: Exception) -> ModelError:
         return ModelError(
             f"The provider's account has no credit left ({status}): top it up.", retry_after=300
         )
-    if name == "ContentPolicyViolationError":
+    if name == "ContentPolicyViolationError" or (status == 400 and _FILTERED.search(str(error))):
         return ModelError(REFUSED, Failure.REFUSAL)
     advice = _ADVICE.get(status or 0, "check that it is up and can be reached")
     wait = str((getattr(error, "litellm_response_headers", None) or {}).get("retry-after", ""))

@@ -93,7 +93,7 @@ async def test_a_message_that_always_fails_holds_up_nothing_else(scene, fault):
 
 
 async def test_a_restart_in_mid_batch(scene):
-    await scene.say(ANN, *numbered(80))
+    await scene.say(ANN, *numbered(100))
     scene.server.script.append(ECHO)
     scene.server.answers["notes"] = hang
     await scene.memory.flush()
@@ -103,7 +103,7 @@ async def test_a_restart_in_mid_batch(scene):
     await scene.restart()
     scene.server.answers["notes"] = ECHO
     await scene.memory.learn()
-    await assert_learnt_once(scene, numbered(80))
+    await assert_learnt_once(scene, numbered(100))
 
 
 @embedded_only  # on PostgreSQL, leases go by the server's clock

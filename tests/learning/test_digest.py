@@ -40,9 +40,9 @@ async def test_it_covers_this_chat_since_they_last_spoke_by_topic_and_stores_not
     assert await scene.stored() == []
 
 
-@pytest.mark.parametrize("settings", [{"llm_model": None}, {"llm_daily_calls": 0}, {}])
-async def test_without_a_working_model_it_picks_the_main_threads(scene, settings):
-    await scene.restart(**settings)
+@pytest.mark.parametrize("changed", [{"llm_model": None}, {"llm_daily_calls": 0}, {}])
+async def test_without_a_working_model_it_picks_the_main_threads(scene, changed):
+    await scene.restart(**changed)
     scene.server.answers["digest"] = ModelError("It is down.")
     for number in range(12):
         await scene.say(BOB, f"lol {number}")

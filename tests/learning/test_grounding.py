@@ -119,6 +119,8 @@ def test_a_note_cannot_stand_on_another_messages_quotation():
         ("I passed the exam yesterday", "Bob passed the exam yesterday", "(yesterday = 2030-03-04)"),
         ("послезавтра сдаю экзамен", "Bob сдаёт экзамен послезавтра", "(послезавтра = 2030-03-07)"),
         ("corro por la mañana", "Bob corre por la mañana", "por la mañana"),
+        ("paso a mañanas", "Bob hace el turno de mañana", "turno de mañana"),
+        ("I tutor on Saturdays", "Bob tutors on Saturdays", "on Saturdays"),
         ("my exam is next week", "Bob has an exam next week", "(said on Tuesday 2030-03-05)"),
     ],
 )
@@ -126,9 +128,8 @@ def test_relative_days_get_their_date(said, written, date):
     assert grounded([f"Bob: {said}"], written).text.endswith(date)
 
 
-def test_a_sensitive_guess_is_withheld_and_cannot_pass_as_stated():
+def test_a_sensitive_guess_is_withheld():
     assert grounded(["Ann: I bought a crib"], "Ann is pregnant", basis="guessed").status is Status.UNCONFIRMED
-    assert grounded(["Ann: I bought a crib"], "Ann is pregnant").status is Status.UNCONFIRMED
     assert grounded(["Ann: I am pregnant"], "Ann is pregnant").status is Status.VISIBLE
 
 

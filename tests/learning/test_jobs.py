@@ -156,6 +156,7 @@ async def test_no_job_calls_the_model_where_nothing_changed(scene):
 
 
 async def test_the_schedule_outlives_restarts(scene, run):
+    await scene.say(ANN, "hello")
     await scene.tick()
     for _ in range(6):
         await scene.restart()

@@ -160,6 +160,8 @@ async def test_a_note_that_the_model_calls_a_repeat_is_more_evidence_unless_it_p
 async def test_a_note_with_none_of_its_messages_words_must_mean_the_same(scene):
     await scene.learn(ANN, "я развожу пчёл на даче", "Ann keeps bees at her country house")
     await scene.learn(BOB, "my train is late", "Bob collects medieval manuscripts")
+    await scene.learn(BOB, "I bought a crib", "Bob is pregnant")
+    assert [note.text for note in await scene.stored(status=Status.UNCONFIRMED)] == ["Bob is pregnant"]
     assert await scene.current() == ["Ann keeps bees at her country house"]
 
 

@@ -204,6 +204,7 @@ asyncio.run(main())
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(120)
 def test_no_connection_goes_anywhere_but_the_configured_model():
     models = [
         "anthropic/claude-sonnet-4-5",

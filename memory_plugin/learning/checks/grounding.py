@@ -3,21 +3,25 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
 from memory_plugin.language.lexicon import belongs, day_words, fold, mentions, phrases, words
-from memory_plugin.language.terms import terms_of
+from memory_plugin.language.terms import terms_of, words_of
 from memory_plugin.learning import history
 from memory_plugin.learning.checks import exclusive_facts
-from memory_plugin.learning.checks.sensitivity import is_sensitive, sensitivity_of
+from memory_plugin.learning.checks.likeness import gist
+from memory_plugin.learning.checks.sensitivity import sensitivity_of
 from memory_plugin.learning.schemas import ComparedNote
 from memory_plugin.learning.transcript import BUDGET, Batch, numbered, speaker
 from memory_plugin.model.details import FACT_TYPES, Details, Provenance
+from memory_plugin.model.errors import EmbedderError
 from memory_plugin.model.identity import dm_key
 from memory_plugin.model.items import Item, Kind, Status
+from memory_plugin.providers.embeddings import Embeddings
 from memory_plugin.storage.deriving import Draft
 
 MAX_NOTE = 400  # characters
@@ -26,6 +30,7 @@ _CATEGORY = {"employer": "expertise", "residence": "personal"} | {name: name for
 _KINDS = {"group": Kind.GROUP_MEMORY, "interaction": Kind.INTERACTION_MEMORY}
 _EXAMPLE_NAMES = re.compile(r"Odile|Tariq|Inés")  # from notes.txt, which small models copy
 _PLACEHOLDER = re.compile(r"(the )?(user|speaker)\b|(el )?usuario\b|пользователь\b", re.IGNORECASE)
+_UNRELATED, _RELATED = 0.12, 0.3  # cosines
 _QUESTION_MARK = re.compile("[?？؟]")
 
 
@@ -34,7 +39,7 @@ class Verdict(NamedTuple):
     replaces: list[Item]
     repeats: Item | None
     is_retraction: bool  # it only ends `replaces`, and is not stored itself
-    doubt: str | None  # if the note has no word in common with what was said: those words, for the embedder
+    doubted: list[Item]  # its evidence, if it has no word in common with that
 
 
 def check(note: ComparedNote, batch: Batch) -> Verdict | None:
@@ -42,37 +47,52 @@ def check(note: ComparedNote, batch: Batch) -> Verdict | None:
     source = _source_of(note, batch)
     if source is None or len(note.note) > MAX_NOTE or note.type == "chatter":
         return None
-    asked = batch.answered_by(source)
-    cited = numbered(batch.messages, note.messages)
-    said = " ".join(item.text[:BUDGET] for item in (*asked, *(cited if source in cited else [source])))
-    names = set(terms_of(" ".join(speaker(person) for person in batch.people)))
-    claim = set(terms_of(note.note)) - names
-    is_supported = not claim.isdisjoint(terms_of(said))
+    asked = [line for line in batch.answered_by(source) if _may_answer(source, line)]
     subject = _subject(note, source, batch.people)
     if _is_junk(note, source, asked, batch) or _has_wrong_speaker(note, source, subject):
         return None
-    if not is_supported and any(
-        len(claim.intersection(terms_of(other.text[:BUDGET]))) > 1 for other in batch.shown
-    ):
+
+    cited, outdated = numbered(batch.messages, note.messages), numbered(batch.known, note.replaces)
+    evidence = [*asked, *outdated, *(cited if source in cited else [source])]
+    claim = _roots(note.note) - _roots(" ".join(map(speaker, batch.people)))
+    is_supported = any(claim & _roots(item.text) for item in evidence)
+    if not is_supported and any(len(claim & _roots(line.text)) > 1 for line in batch.conversation):
         return None  # it tells of one message and quotes another
 
-    is_guess = note.basis in ("guessed", "inferred") or (
-        not is_supported and is_sensitive(note.note) and not is_sensitive(said)
-    )
-    others = [
-        each for each in cited if each is not source and not claim.isdisjoint(terms_of(each.text[:BUDGET]))
-    ]
-    draft = _draft(note, batch, source, subject, others, is_guess=is_guess)
-    known = [] if is_guess else numbered(batch.known, note.replaces)
-    replaces = [old for old in known if history.may_replace(source.author, old)]
+    others = [each for each in cited if each is not source and claim & _roots(each.text)]
+    draft = _draft(note, batch, source, subject, others)
+    is_guess = draft.details["provenance"] == "inferred"
+    replaces = [old for old in outdated if not is_guess and history.may_replace(source.author, old)]
     repeats = next((old for old in numbered(batch.known, note.repeats) if old not in replaces), None)
-    return Verdict(
-        draft,
-        replaces,
-        repeats,
-        note.type == "retraction" and bool(replaces),
-        None if is_supported or is_guess else said,
-    )
+    is_retraction = note.type == "retraction" and bool(replaces)
+    return Verdict(draft, replaces, repeats, is_retraction, [] if is_supported or is_guess else evidence)
+
+
+async def check_meaning(embeddings: Embeddings, verdict: Verdict) -> Verdict | None:
+    """A note with no word of its messages must be their translation or paraphrase, if the embedder can tell."""
+    draft = verdict.draft
+    try:
+        texts = [gist(draft.text, draft.name).text, *(item.text for item in verdict.doubted)]
+        note, *said = await embeddings.embed(texts)
+    except EmbedderError:
+        return verdict
+    nearness = max((float(note @ each) for each in said if each.any() and note.any()), default=1)
+    if nearness < _RELATED and draft.details["sensitivity"] == "high":
+        details: Details = {**draft.details, "provenance": "inferred", "confidence": CONFIDENCE["inferred"]}
+        hidden = replace(
+            draft,
+            status=Status.UNCONFIRMED,
+            subject=draft.subject or draft.author,
+            shareable=False,
+            details=details,
+        )
+        return Verdict(hidden, [], None, False, [])
+    return verdict if nearness >= _UNRELATED else None
+
+
+def _roots(text: str) -> set[str]:
+    """The starts of a text's telling words, which most inflections and compounds share."""
+    return {word.text[:4] for word in words_of(text[:BUDGET])}
 
 
 def _draft(
@@ -81,9 +101,8 @@ def _draft(
     source: Item,
     subject: Item | None,
     others: Sequence[Item],
-    *,
-    is_guess: bool,
 ) -> Draft:
+    is_guess = note.basis in ("guessed", "inferred")
     is_own = subject is not None and subject.author == source.author
     if is_own and note.type not in _KINDS:
         kind = Kind.FACT
@@ -116,7 +135,7 @@ def _draft(
         kind=kind,
         text=(f"According to {speaker(source)}: " if is_hearsay else "") + _dated(note.note, said_at),
         cites=[source, *(each for each in others if kind in _KINDS.values() or each.author == source.author)],
-        shown=[*batch.shown, *([subject] if subject else [])],
+        shown=[*batch.conversation, *([subject] if subject else [])],
         at=source.at,
         author=source.author,
         name=source.name,
@@ -148,12 +167,20 @@ def _plain(text: str) -> str:
     return " ".join(["", *words(fold(text).replace("'", "")), ""])
 
 
+def _substance(message: Item) -> list[str]:
+    return [word for word in words(message.text[:BUDGET]) if terms_of(word) and not belongs(word, "chatter")]
+
+
+def _may_answer(message: Item, line: Item) -> bool:
+    """Somebody else's statement explains a "me too", but not a message that has a subject of its own."""
+    is_statement = line.kind is Kind.MESSAGE and not _QUESTION_MARK.search(line.text)
+    is_anothers = line.author != message.author and line.id != message.parent_id
+    return not (is_statement and is_anothers and len(_substance(message)) > 1)
+
+
 def _is_junk(note: ComparedNote, source: Item, asked: Sequence[Item], batch: Batch) -> bool:
     """A bare "yes" says something only as the answer to a question."""
-    says_something = any(
-        terms_of(word) and not belongs(word, "chatter") for word in words(source.text[:BUDGET])
-    )
-    if not says_something and not any(_QUESTION_MARK.search(item.text) for item in asked):
+    if not _substance(source) and not any(_QUESTION_MARK.search(item.text) for item in asked):
         return True
     if (name := _EXAMPLE_NAMES.match(note.note)) and not any(
         name[0] in f"{item.name} {item.text}" for item in (*batch.shown, *batch.people)
@@ -180,7 +207,9 @@ def _subject(note: ComparedNote, source: Item, people: Sequence[Item]) -> Item |
             if first_named is source or (first_named and _is_only_about_self(note, source, first_named))
             else None
         )
-    is_own = _PLACEHOLDER.match(note.note) or _is_only_about_self(note, source, None)
+    lead = note.note.split()[0]
+    names_an_outsider = lead.istitle() and lead in words(source.text[:BUDGET])
+    is_own = _PLACEHOLDER.match(note.note) or (mentions(note.quote, "first_person") and not names_an_outsider)
     return first_named or (source if is_own else None)
 
 
@@ -191,10 +220,10 @@ def _has_wrong_speaker(note: ComparedNote, source: Item, subject: Item | None) -
     return _is_only_about_self(note, source, subject)
 
 
-def _is_only_about_self(note: ComparedNote, source: Item, other: Item | None) -> bool:
+def _is_only_about_self(note: ComparedNote, source: Item, other: Item) -> bool:
     """Whether the message says "I", and has no word that could stand for somebody else."""
     text = source.text[:BUDGET]
-    for name in _names(other) if other else ():
+    for name in _names(other):
         text = re.sub(rf"^@?{re.escape(name)}[,:]", "", text, flags=re.IGNORECASE)  # who is spoken to
     if not mentions(note.quote, "first_person") or mentions(text, "other_people") or "@" in text:
         return False
@@ -202,7 +231,7 @@ def _is_only_about_self(note: ComparedNote, source: Item, other: Item | None) ->
     capitalised = (word for word in words(text) if word[0].isupper() and terms_of(word))
     if any(fold(word) not in written and not belongs(word, "chatter") for word in capitalised):
         return False
-    names = [fold(name) for name in _names(other)] if other else []
+    names = [fold(name) for name in _names(other)]
     told = [fold(word) for word in words(text) if len(word) > 2 and terms_of(word)]
     return not any(fuzz.partial_ratio(word, name) >= 80 for word in told for name in names)
 
@@ -227,10 +256,12 @@ def _end_of(day: str, said_at: datetime) -> float | None:
 
 def _dated(note: str, said_at: datetime) -> str:
     """The prompt asks for dates. A note that says "yesterday" all the same gets the date beside it."""
+    if re.search(r"\d{4}", note):
+        return note
     folded = fold(note)
     # The furthest first, or "the day after tomorrow" would be read as "tomorrow".
     for pattern, days in sorted(day_words().items(), key=lambda entry: -abs(entry[1])):
         if word := re.search(rf"\b{pattern}\b", folded):
             return f"{note} ({word[0]} = {said_at + timedelta(days=days):%Y-%m-%d})"
-    is_relative = phrases("relative_times").search(folded) and not re.search(r"\d{4}", note)
+    is_relative = phrases("relative_times").search(folded)
     return f"{note} (said on {said_at:%A %Y-%m-%d})" if is_relative else note

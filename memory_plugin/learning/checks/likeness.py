@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from memory_plugin.language.lexicon import WordClass, belongs, fold, mentions, phrases, words
-from memory_plugin.language.terms import terms_of
+from memory_plugin.language.terms import terms_of, words_of
 from memory_plugin.model.errors import EmbedderError
 from memory_plugin.providers.embeddings import Embeddings
 from memory_plugin.providers.vectors import Vector
@@ -83,4 +83,4 @@ def _stems(word: str) -> tuple[str, ...]:
         return ()
     if synonyms := next((name for name in _SYNONYMS if belongs(word, name)), None):
         return (synonyms,)
-    return tuple(map(str, terms_of(_DOER.sub("", word)) or terms_of(word)))
+    return tuple(str(each.terms[0]) for each in words_of(_DOER.sub("", word)) or words_of(word))

@@ -24,8 +24,8 @@ async def judge(embeddings: Embeddings, words: Sequence[str]) -> dict[str, bool]
         if embeddings.name not in _listed:
             harmless = english("work_verbs", "skill_verbs", "roles", "subjects", "fillers")
             _listed[embeddings.name] = (
-                await embeddings.embed(english("sensitive")),
-                await embeddings.embed(harmless),
+                await embeddings.embed_examples(english("sensitive")),
+                await embeddings.embed_examples(harmless),
             )
         vectors = await embeddings.embed(words)
     except EmbedderError:

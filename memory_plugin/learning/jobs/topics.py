@@ -21,7 +21,7 @@ from memory_plugin.store import Store
 
 _MAX_NOTES = 300
 _MAX_TOPICS, _MAX_MEMBERS, _MAX_LINKS, _LABEL_WORDS = 20, 12, 3, 3
-_SAME_TOPIC, _LINKED = 0.3, 0.15  # cosines: of a member to the centre, and the mean between two topics
+_SAME_TOPIC, _LINKED = 0.4, 0.15  # cosines: of a member to the centre, and the mean between two topics
 
 
 class Topic(NamedTuple):
