@@ -1,6 +1,6 @@
 """Mixed load on a polling bot: a steady rate of updates, 5% of them answered with a context.
 
-python -m benchmarks.mixed_load DATA_FOLDER [--seconds 900] [--rate 200]
+python -m benchmarks.mixed_load DATA_FOLDER [--seconds 900] [--rate 100] [--working-memory-mb 128]
 
 Telegram's side runs in a process of its own. An update's time runs from when it was due there until its
 handlers are done, so it includes polling, any queueing, and the reply's round trip.
@@ -141,6 +141,7 @@ async def measure(memory: Memory, seconds: int, rate: int, pipe: Connection) -> 
     dispatcher.message.register(reply, is_for_the_bot)
     setup_memory(dispatcher, memory)
     await memory.open()
+    await memory.flush()  # loads the model
     polling = asyncio.create_task(dispatcher.start_polling(bot, handle_signals=False))
     watching = asyncio.create_task(meter.watch_loop())
     meter.start = time.monotonic()
@@ -170,7 +171,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seconds", type=int, default=900)
-    parser.add_argument("--rate", type=int, default=200, help="updates a second")
+    parser.add_argument("--rate", type=int, default=100, help="updates a second")
+    parser.add_argument("--working-memory-mb", type=int, default=128, help="a lower cap is reached sooner")
     options = parser.parse_args()
     pace = options.seconds, options.rate
     ours, theirs = multiprocessing.Pipe()
@@ -180,7 +182,10 @@ def main() -> None:
     telegram.start()
     theirs.close()
     with TemporaryDirectory() as folder:
-        asyncio.run(measure(Memory(Settings(data_dir=Path(folder), llm_model=None)), *pace, ours))
+        settings = Settings(
+            data_dir=Path(folder), llm_model=None, working_memory_mb=options.working_memory_mb
+        )
+        asyncio.run(measure(Memory(settings), *pace, ours))
     ours.send("done")
     telegram.join()
 

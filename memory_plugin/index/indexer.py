@@ -4,9 +4,8 @@ from memory_plugin.index import intents
 from memory_plugin.model.concurrency import LoopLock
 from memory_plugin.model.items import Item
 from memory_plugin.providers.embeddings import Embeddings
-from memory_plugin.providers.vectors import Vector
 from memory_plugin.storage import embedding_queue as queue
-from memory_plugin.storage.embedding_queue import Embedded, backlog  # noqa: F401
+from memory_plugin.storage.embedding_queue import Embedded
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.leadership import Leadership
 from memory_plugin.storage.sql.session import Transaction
@@ -21,9 +20,6 @@ class Indexer:
     def is_comparable(self, tx: Transaction) -> bool:
         """Whether the stored vectors are our embedder's. If not, a read must go by words."""
         return queue.embedder(tx) in (None, self._embeddings.version)
-
-    async def query_vector(self, text: str) -> Vector | None:
-        return await self._embeddings.query(text) if await self._db.read(self.is_comparable) else None
 
     async def embed_batch(self) -> list[Item]:
         """Embed the next batch and return it. Hold `busy` meanwhile. Raises `EmbedderError`."""

@@ -12,7 +12,6 @@ from memory_plugin.model.limits import WORKING_SIZE
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import stored_vectors
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.storage.stored_vectors import SELECT_WITH_VECTORS  # noqa: F401
 
 
 class _Cached[T: (ItemColumns, BinaryIndex)](NamedTuple):
@@ -50,21 +49,6 @@ class WorkingMemory:
         else:
             return cached.value
         return self._put(grant, index.extended(stored_vectors.pages(tx, grant, seen)), version)
-
-    shelf = columns  # these three go once the retriever has moved
-
-    def has_sketch(self, grant: Grant) -> bool:
-        return True
-
-    def sketch(self, tx: Transaction, grant: Grant, version: int, width: int) -> Any:
-        from types import SimpleNamespace
-
-        from memory_plugin.index.vector_index import NO_FILTER, Scan
-
-        ids = Scan(None, self)._nearest  # type: ignore[arg-type]
-        return SimpleNamespace(
-            nearest=lambda *read: [(-n, i) for n, i in enumerate(ids(*read, 16, NO_FILTER))]
-        )
 
     def drop_outdated(self, tx: Transaction) -> None:
         """Let go of every entry that has lost an item, so that erased text does not wait in RAM for a read."""

@@ -1,8 +1,10 @@
 """The embedding models. Everything here blocks, and imports its library only when it is chosen."""
 
+import ctypes
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -64,6 +66,8 @@ def load(name: str, on_download: OnDownload = lambda: None) -> Backend:
                 "words alone and will try again. Check its name and that huggingface.co can be reached, or "
                 f"download it elsewhere and set MEMORY_EMBEDDER={kind}:FOLDER."
             ) from None
+        with suppress(AttributeError, OSError, TypeError):  # only glibc has it, and keeps what loading freed
+            ctypes.CDLL(None).malloc_trim(0)
     return _loaded[name]
 
 

@@ -62,6 +62,7 @@ class Granite:
             for length, same in groupby((tokens[index] for index in order), len)
             for run in batched(same, max(_TOKENS_A_RUN // length, 1), strict=False)
         ]
+        self._weights.release()
         return np.concatenate(rows)[np.argsort(order)]
 
 
@@ -80,6 +81,11 @@ class Weights:
             raise EmbedderError("its weights are not in bfloat16")
         whole = np.ndarray(tensor["shape"], np.uint16, self._map, self._start + tensor["data_offsets"][0])
         return np.left_shift(whole[rows], 16, dtype=np.uint32).view(np.float32)
+
+    def release(self) -> None:
+        """Leave the pages that were read to the system's file cache, or all 140 MB would come to count as ours."""
+        if sys.platform == "linux":
+            self._map.madvise(mmap.MADV_DONTNEED)
 
 
 def _converted(files: Mapping[str, Path]) -> Path:

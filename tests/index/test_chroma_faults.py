@@ -13,7 +13,7 @@ from memory_plugin.index.chroma import folder as chroma_folder
 from memory_plugin.index.chroma import index, process
 from memory_plugin.model.privacy import Grant
 from memory_plugin.testing import FakeEmbedder
-from tests.support.people import PET, ago, ann, bob, files_with_vector, fill
+from tests.support.people import PET, ago, ann, bob, context_or_empty, files_with_vector, fill
 from tests.support.scenes import chroma_has_pet, eventually, pet_vector, recalls_pet, run_script, start_script
 from tests.support.stores import embedded_only
 
@@ -57,7 +57,7 @@ async def test_a_folder_that_is_damaged_while_the_bot_runs_is_rebuilt(outgrown, 
         DAMAGE[damage](folder)
 
         async def is_rebuilt():
-            assert not (await memory.context_or_empty(bob, "who owns a dog?")).degraded
+            assert not (await context_or_empty(memory, bob, "who owns a dog?")).degraded
             return set(folder.glob("*/header.bin")) - old and await chroma_has_pet(memory)
 
         await eventually(is_rebuilt)

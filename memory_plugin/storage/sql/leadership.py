@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import time
 from contextlib import ExitStack, suppress
 from contextvars import Context
@@ -35,19 +36,22 @@ class Leadership:
         self.resources = ExitStack()  # what only the leader may have open; closed before the lead is given up
         self._db, self._folder = db, settings.data_dir
         self._wanted = self._folder / "background.wanted"
-        self._lock = (
-            None
-            if settings.database_url and settings.chroma_url
-            else FileLock(self._folder / "background.lock", mode=0o600, thread_local=False, blocking=False)
+        self._needs_lock = not (settings.database_url and settings.chroma_url)
+        self._lock: FileLock | None = (
+            None  # made when it is taken, as one made before a fork is of no use after
         )
-        self._holder = uuid4().hex if settings.database_url else None
+        self._needs_lease, self._name = bool(settings.database_url), uuid4().hex
         self._leased_at = self._ask_again_at = -math.inf
         self._keeper: asyncio.Task[None] | None = None
 
     @property
     def held(self) -> bool:
-        has_lease = self._holder is None or time.monotonic() - self._leased_at < _LEASE_SECONDS
-        return has_lease and (self._lock is None or self._lock.is_locked)
+        has_lease = not self._needs_lease or time.monotonic() - self._leased_at < _LEASE_SECONDS
+        return has_lease and (self._lock is not None or not self._needs_lock)
+
+    @property
+    def _holder(self) -> str:
+        return f"{self._name}-{os.getpid()}"  # forked workers share the name
 
     async def take(self) -> bool:
         """Become the leader, or stay it, unless another process is."""
@@ -66,21 +70,23 @@ class Leadership:
         self._keeper, self._ask_again_at = None, -math.inf
 
     def _take_lock(self) -> bool:
-        if self._lock is None or self._lock.is_locked:
+        if self._lock or not self._needs_lock:
             return True
         files.private_folder(self._folder)
         with files.faults_explained(self._folder):
+            lock = FileLock(self._folder / "background.lock", mode=0o600, thread_local=False, blocking=False)
             try:
-                self._lock.acquire()
+                lock.acquire()
             except Timeout:
                 self._wanted.touch(mode=0o600)
                 return False
+            self._lock = lock
             self._wanted.unlink(missing_ok=True)
         return True
 
     async def _take_lease(self) -> None:
         asked_at = time.monotonic()
-        if self._holder and asked_at - self._leased_at > _LEASE_SECONDS / 3:
+        if self._needs_lease and asked_at - self._leased_at > _LEASE_SECONDS / 3:
             if await self._db.write(state.take_lease, _LEASE, self._holder, _LEASE_SECONDS):
                 self._leased_at = asked_at
             else:
@@ -90,7 +96,7 @@ class Leadership:
         """Renew the lease through long work, or make way."""
         while True:
             await asyncio.sleep(_ASK_EVERY)
-            if not self.runs_background and self._lock and self._lock.is_locked and self._wanted.exists():
+            if not self.runs_background and self._lock and self._wanted.exists():
                 async with self.working:
                     self._ask_again_at = time.monotonic() + _MAKE_WAY_FOR
                     await self._release()
@@ -103,6 +109,7 @@ class Leadership:
         had_lease, self._leased_at = self.held, -math.inf
         if self._lock:
             self._lock.release(force=True)
-        if self._holder and had_lease:
+            self._lock = None
+        if self._needs_lease and had_lease:
             with suppress(StoreError):  # it runs out by itself
                 await self._db.write(state.release_lease, _LEASE, self._holder)
