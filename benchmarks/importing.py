@@ -1,6 +1,7 @@
 """Importing a large Telegram export: words, then vectors, and the memory that it takes.
 
     python -m benchmarks.importing DATA_FOLDER [--messages N] [--vectors N]
+    python -m benchmarks.importing DATA_FOLDER --beside-live-chat
 
 The export is built from the set `ubuntu-irc`. Each figure but the vectors' is of a whole command, start-up included.
 """
@@ -11,12 +12,20 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from functools import partial
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+from sqlalchemy import select
 
 from benchmarks import data
-from benchmarks.timing import milliseconds, print_table
+from benchmarks.timing import milliseconds, percentile, print_table
 from memory_plugin import Memory, Settings
+from memory_plugin.intake import indexing
+from memory_plugin.storage.sql.schema import items
 
 
 def write_export(path, messages, kind="public_supergroup"):
@@ -77,16 +86,15 @@ async def vectors(folder, messages):
     """The embedder's own rate is taken before and after, on the same texts in batches of the same size."""
     async with Memory(Settings(data_dir=folder / "vectors"), background=False) as memory:
         await memory.history.import_file(write_export(folder / "vectors.json", messages))
-        embeddings, sample = memory.store.embeddings, messages[:: max(len(messages) // 4000, 1)]
+        embeddings, sample = memory.store.embeddings, messages[:: max(len(messages) // 1000, 1)]
 
         async def embed_alone():
-            for start in range(0, len(sample), 128):
-                batch = sample[start : start + 128]
-                await embeddings.embed([each.text for each in batch], [each.author for each in batch])
+            for batch in batched(sample, 96, strict=False):
+                await embeddings.embed([each.text for each in batch])
 
         await embeddings.model()
         before = await milliseconds(embed_alone)
-        stored = await milliseconds(memory.store.indexer.catch_up)
+        stored = await milliseconds(indexing.catch_up, memory.store)
         archived = stored + await milliseconds(memory.flush)
         alone = len(sample) * 2000 / (before + await milliseconds(embed_alone))
     rates = {
@@ -97,14 +105,63 @@ async def vectors(folder, messages):
     return [(name, f"{rate:,.0f}", f"{rate / alone:.0%}") for name, rate in rates.items()]
 
 
+async def beside_live_chat(folder, messages, live):
+    """A chat of 500 messages goes on, five messages a second, each answered with a context."""
+    export, said = write_export(folder / "export.json", messages), iter(live[500:])
+    async with Memory(Settings(data_dir=folder / "live")) as memory:
+        await data.record(memory, [replace(each, chat="live") for each in live[:500]])
+
+        async def wait_for_vector(key):
+            waiting = select(items.c.id).where(
+                items.c.chat_id == 1, items.c.key == key, items.c.vector_id.is_(None)
+            )
+            while await memory.store.db.read(lambda tx: tx.execute(waiting).first()):
+                await asyncio.sleep(0.05)
+
+        async def talk(phase, until):
+            contexts, vectors = [], []
+            while not until.done():
+                message, key = next(said), uuid4().hex
+                who = data.identity("live", message.author)
+                await memory.record(who, message.text, message_id=key, spam_exempt=True)
+                vectors.append(asyncio.create_task(milliseconds(wait_for_vector, key)))
+                contexts.append(
+                    await milliseconds(partial(memory.context, message_id=key), who, message.text)
+                )
+                await asyncio.sleep(0.2)
+            await until
+            waits, left = await asyncio.gather(*vectors), (await memory.stats()).unembedded
+            return (
+                phase,
+                percentile(contexts, 50),
+                percentile(contexts, 95),
+                percentile(waits, 95),
+                f"{left:,}",
+            )
+
+        return [
+            await talk("idle", asyncio.create_task(asyncio.sleep(20))),
+            await talk("while the file is imported", asyncio.create_task(memory.history.import_file(export))),
+            await talk("while its vectors are made", asyncio.create_task(asyncio.sleep(30))),
+        ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--vectors", type=int, default=20_000, help="how many messages to embed; 0 for none")
+    parser.add_argument("--vectors", type=int, default=5000, help="how many messages to embed; 0 for none")
     parser.add_argument("--messages", type=int, help="how many to import; by default all")
+    parser.add_argument(
+        "--beside-live-chat", action="store_true", help="only how an import slows a live chat"
+    )
     options = parser.parse_args()
     messages = data.load_messages(options.folder / "ubuntu-irc", options.messages)
     with TemporaryDirectory() as scratch:
+        if options.beside_live_chat:
+            heading = ["", "Context p50, ms", "p95, ms", "A live message's vector, p95, ms", "Left to embed"]
+            live = data.load_messages(options.folder / "locomo")
+            print_table(heading, asyncio.run(beside_live_chat(Path(scratch), messages, live)))
+            return
         heading = ["Command", "Messages", "Seconds", "CPU seconds", "A second", "Peak MB"]
         print_table(heading, commands(Path(scratch), messages))
         if options.vectors:
