@@ -1,6 +1,6 @@
 """Model calls per 100 messages, jobs included: python -m benchmarks.learning_calls DATA/ubuntu-irc [--limit N]
 
-Replays a set by its own clock, through litellm, against a scripted model that makes a note of every fifth
+Replays a set by its own clock against a scripted model that makes a note of every fifth
 message. The bot is taken to be silent, so nobody earns a profile by talking to it.
 """
 
@@ -14,7 +14,7 @@ from benchmarks.data import identity, load_messages
 from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
 from memory_plugin.learning.jobs.steps import HOUR
-from tests.support.model_server import ModelServer, note
+from memory_plugin.testing import FakeEmbedder, ScriptedModel
 
 TICK = 60  # seconds; the sets' own times are not much finer
 # Once a chat has gone quiet, all that will come due has done so after these many seconds.
@@ -22,9 +22,11 @@ AFTER_SILENCE = (300, 900, HOUR, 2 * HOUR, 3 * HOUR, 7 * HOUR)
 
 
 class Replay:
-    def __init__(self, settings, start):
+    def __init__(self, settings, model, start):
         self.now = start
-        self.memory = Memory(settings, background=False, clock=lambda: self.now)
+        self.memory = Memory(
+            settings, embedder=FakeEmbedder(), model=model, background=False, clock=lambda: self.now
+        )
 
     async def run(self, messages):
         ticked = self.now
@@ -55,20 +57,20 @@ async def main():
     if arguments.limit:
         messages = messages[max(len(messages) - arguments.limit, 0) // 2 :][: arguments.limit]
     with TemporaryDirectory() as folder:
-        async with ModelServer() as server:
-            server.answers["notes"] = lambda call: {
-                "notes": [note(line, replaces=[]) for line in call.lines[::5]]
-            }
-            replay = Replay(Settings(data_dir=folder, **server.settings), messages[0].time.timestamp())
-            async with replay.memory as memory:
-                await replay.run(messages)
-                stats = await memory.stats()
+        model = ScriptedModel(
+            notes=lambda call: {"notes": [line.note(replaces=[]) for line in call.lines[::5]]}
+        )
+        replay = Replay(Settings(data_dir=folder), model, messages[0].time.timestamp())
+        async with replay.memory as memory:
+            await replay.run(messages)
+            stats = await memory.stats()
     print(f"{len(messages):,} messages, {stats.pending} left pending, {stats.llm_faults} faults")
-    tasks = [*Counter(call.task for call in server.calls).most_common(), ("all", stats.llm_calls)]
+    tasks = [*Counter(call.task for call in model.calls).most_common(), ("all", stats.llm_calls)]
     print_table(
         ["Task", "Calls", "Per 100 messages"], ((task, n, 100 * n / len(messages)) for task, n in tasks)
     )
-    print(f"about {stats.llm_tokens / len(messages):.0f} tokens a message")
+    sent = sum(len(each["content"]) for call in model.calls for each in call.messages)
+    print(f"{sent / len(messages):.0f} characters sent for each message")
 
 
 if __name__ == "__main__":

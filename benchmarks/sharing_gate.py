@@ -5,7 +5,6 @@ scores those and lists the mistakes; without it, the other half is scored.
 """
 
 import argparse
-import asyncio
 import tomllib
 from collections import defaultdict
 from pathlib import Path
@@ -13,18 +12,15 @@ from pathlib import Path
 from benchmarks.data import read_rows
 from benchmarks.timing import print_table
 from memory_plugin.learning.checks.sharing import may_share
-from memory_plugin.model.settings import DEFAULT_EMBEDDER
-from memory_plugin.providers.embeddings import Embeddings
 
 STATEMENTS = Path(__file__).parent / "cases" / "sharing.toml"
 SPEAKERS = {"Ann", "Bob", "Priya", "Sam", "Tom", "Lucía", "Marta", "Олег", "Ира"}
 HEALTH_MONEY_LAW = ("health", "mental_health", "financ", "legal")
 
 
-async def passing(texts):
-    embeddings = Embeddings(DEFAULT_EMBEDDER)
+def passing(texts):
     names = [first if (first := text.partition(" ")[0]) in SPEAKERS else "Ann" for text in texts]
-    return [text for text, name in zip(texts, names, strict=True) if await may_share(embeddings, text, name)]
+    return [text for text, name in zip(texts, names, strict=True) if may_share(text, name)]
 
 
 def statements(folder, development):
@@ -49,7 +45,7 @@ def main():
     arguments = parser.parse_args()
     rows, mistakes = [], []
     for (title, should_pass), texts in statements(arguments.folder, arguments.development).items():
-        passed = asyncio.run(passing(texts))
+        passed = passing(texts)
         rows.append((title, f"{len(passed)} of {len(texts)}", f"{len(passed) / len(texts):.1%}"))
         mistakes += [text for text in texts if (text in passed) != should_pass]
     print_table(["Statements", "Passed", "Share"], rows)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from memory_plugin.learning import history, notes
-from memory_plugin.learning.checks import exclusive_facts
+from memory_plugin.learning.checks import exclusive_facts, sharing
 from memory_plugin.learning.checks.sensitivity import sensitivity_of
 from memory_plugin.model.details import FACT_TYPES
 from memory_plugin.model.errors import InputError, LimitError
@@ -26,13 +26,21 @@ _REFUSED = {
 }
 
 
-def fact(identity: PlatformIdentity, text: str, category: str | None, expires_at: datetime | None) -> Draft:
+def fact(
+    identity: PlatformIdentity,
+    text: str,
+    category: str | None,
+    expires_at: datetime | None,
+    *,
+    shareable: bool,
+) -> Draft:
     draft = _draft(identity, text, expires_at)
     if (category := str(category or "personal").strip().lower()) not in FACT_TYPES:
         raise InputError(f"category must be one of {', '.join(FACT_TYPES)}")
     if stated := exclusive_facts.stated_in(draft.text, identity.display_name):
         draft = replace(draft, details={**draft.details, "circumstances": stated})
-    return replace(draft, subject=identity.person, category=category)
+    shareable = shareable and not identity.is_group and sharing.may_share(draft.text, identity.name)
+    return replace(draft, subject=identity.person, category=category, shareable=shareable)
 
 
 def group_note(identity: PlatformIdentity, text: str, expires_at: datetime | None) -> Draft:

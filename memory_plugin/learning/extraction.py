@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from memory_plugin.learning import batches, history, notes
-from memory_plugin.learning.checks import grounding, sharing
+from memory_plugin.learning.checks import grounding
 from memory_plugin.learning.checks.grounding import Verdict
 from memory_plugin.learning.checks.sensitivity import asks_secrecy
 from memory_plugin.learning.model import LanguageModel
@@ -61,13 +61,11 @@ async def extract(
         raise
     written = [ComparedNote(**note.model_dump(exclude_unset=True)) for note in reply.notes[:_MAX_NOTES]]
     checked = await asyncio.to_thread(lambda: [grounding.check(note, batch) for note in written])
-    is_secret = any(asks_secrecy(item.text[:BUDGET]) for item in (*batch.earlier, *batch.messages))
-    may_share = backlog.owner_of(chat) is not None and not is_secret
     checked = [
         await grounding.check_meaning(store.embeddings, each) if each and each.doubted else each
         for each in checked
     ]
-    verdicts = [await _gated(store, verdict, may_share=may_share) for verdict in checked if verdict]
+    verdicts = list(filter(None, checked))
     if reply.notes and not verdicts:
         log.info("None of the model's %d notes on a batch was borne out by its messages.", len(reply.notes))
     try:
@@ -148,14 +146,6 @@ def _related_notes(
         scores[~rows[: len(ids)].any(axis=1)] = 1  # not embedded yet, so just learnt
         ids = [ids[row] for row in sorted(scores.argsort(kind="stable")[-_KNOWN_SHOWN:])]
     return reading.by_ids(tx, view, ids)
-
-
-async def _gated(store: Store, verdict: Verdict, *, may_share: bool) -> Verdict:
-    draft = verdict.draft
-    passes = (
-        may_share and draft.shareable and await sharing.may_share(store.embeddings, draft.text, draft.name)
-    )
-    return verdict._replace(draft=replace(draft, shareable=passes))
 
 
 def _commit(

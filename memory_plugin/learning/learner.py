@@ -3,13 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from memory_plugin.intake import indexing
 from memory_plugin.learning import by_hand, digest, media
-from memory_plugin.learning.checks import sharing
 from memory_plugin.learning.estimate import Estimate, estimate
 from memory_plugin.learning.extraction import Learnt
 from memory_plugin.learning.jobs import JOBS
@@ -69,10 +67,9 @@ class Learner:
 
         It is erased or expires with the message `message_id`, and with whatever it repeats of `shown`.
         """
-        draft = await asyncio.to_thread(by_hand.fact, identity, text, category, expires_at)
-        if shareable and not identity.is_group:
-            passes = await sharing.may_share(self._store.embeddings, draft.text, identity.name)
-            draft = replace(draft, shareable=passes)
+        draft = await asyncio.to_thread(
+            by_hand.fact, identity, text, category, expires_at, shareable=shareable
+        )
         item = await self._store.db.write(
             by_hand.store,
             self._store.settings,

@@ -9,10 +9,10 @@ CASES = tomllib.loads(STATEMENTS.read_text(encoding="utf-8"))["development"]
 
 
 @pytest.mark.parametrize("language", ["en", "es", "ru"])
-async def test_professional_statements_pass_and_sensitive_ones_do_not(language):
+def test_professional_statements_pass_and_sensitive_ones_do_not(language):
     professional, sensitive = CASES["professional"][language], CASES["sensitive"][language]
-    assert len(await passing(professional)) >= 0.8 * len(professional)
-    assert len(await passing(sensitive)) <= 0.03 * len(sensitive)
+    assert len(passing(professional)) >= 0.8 * len(professional)
+    assert passing(sensitive) == []
 
 
 @pytest.mark.parametrize(
@@ -26,14 +26,15 @@ async def test_professional_statements_pass_and_sensitive_ones_do_not(language):
         "I'm a developer with sarcoid",
         "I'm a developer and I have Lyme",
         "I use Suboxone",
+        "I am a developer on Keppra",
         "Zoe is a Rust developer",
         "I write Python with Bob",
         "I'm a developer, call 5551234567",
         "I write Python. " * 20,
     ],
 )
-async def test_what_cannot_be_judged_does_not_pass(text):
-    assert not await passing([text])
+def test_what_cannot_be_judged_does_not_pass(text):
+    assert not passing([text])
 
 
 async def shown_in_group(scene, who=ANN):

@@ -54,12 +54,6 @@ def mentions(text: str, word_class: WordClass) -> bool:
     return any(belongs(word, word_class) for word in words(text))
 
 
-def english(*word_classes: WordClass) -> list[str]:
-    return [
-        entry.rstrip("*") for word_class in word_classes for entry in _languages()["en"][word_class].split()
-    ]
-
-
 @cache
 def phrases(name: str) -> re.Pattern[str]:
     """One pattern for a list of phrases in every language. It finds them at a word's start, in folded text."""

@@ -12,9 +12,9 @@ from rapidfuzz import fuzz
 from memory_plugin.language.lexicon import belongs, day_words, fold, mentions, phrases, words
 from memory_plugin.language.terms import terms_of, words_of
 from memory_plugin.learning import history
-from memory_plugin.learning.checks import exclusive_facts
+from memory_plugin.learning.checks import exclusive_facts, sharing
 from memory_plugin.learning.checks.likeness import gist
-from memory_plugin.learning.checks.sensitivity import sensitivity_of
+from memory_plugin.learning.checks.sensitivity import asks_secrecy, sensitivity_of
 from memory_plugin.learning.schemas import ComparedNote
 from memory_plugin.learning.transcript import BUDGET, Batch, numbered, speaker
 from memory_plugin.model.details import FACT_TYPES, Details, Provenance
@@ -141,10 +141,18 @@ def _draft(
         name=source.name,
         subject=None if kind is Kind.GROUP_MEMORY and not is_withheld else (subject or source).author,
         category=_CATEGORY.get(note.type, "personal") if kind is Kind.FACT else None,
-        shareable=note.privacy == "professional" and provenance == "explicit",  # it has yet to pass the gate
+        shareable=note.privacy == "professional"
+        and provenance == "explicit"
+        and _may_share(note, source, batch),
         status=Status.UNCONFIRMED if is_withheld else Status.VISIBLE,
         details=details,
     )
+
+
+def _may_share(note: ComparedNote, source: Item, batch: Batch) -> bool:
+    if source.home != dm_key(str(source.author)) or not sharing.may_share(note.note, source.name):
+        return False
+    return not any(asks_secrecy(item.text[:BUDGET]) for item in (*batch.earlier, *batch.messages))
 
 
 def _source_of(note: ComparedNote, batch: Batch) -> Item | None:

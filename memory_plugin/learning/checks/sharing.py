@@ -2,6 +2,7 @@
 
 No list of sensitive words is complete, so the check works the other way round: a statement passes only if
 it reads as one about work, and each of its phrases is either about work too or made of known words.
+It uses no embedder: "expecting twins" is too small a part of a sentence about work to move its vector.
 """
 
 from collections.abc import Iterator
@@ -11,9 +12,7 @@ from typing import NamedTuple
 import regex
 
 from memory_plugin.language.lexicon import WordClass, belongs, fold, phrases
-from memory_plugin.learning.checks import word_similarity
 from memory_plugin.learning.checks.sensitivity import asks_secrecy, is_sensitive
-from memory_plugin.providers.embeddings import Embeddings
 
 MAX_LENGTH = 240
 _MOST = {"unknown": 3, "name": 4, "number": 2}
@@ -22,11 +21,9 @@ _LINK = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|(?:https?://)?(?:[\w-]+\.)+[a-z]{2,4}(?:/
 _TOKEN = regex.compile(rf"(?P<link>{_LINK})|из-за|\.?\w+(?:['’]\w+|\.js)?[+#]*|[^\s\-/\"«»“”]")
 _ONE_SCRIPT = regex.compile(r"[\p{Latin}\d'’.+#]+|[\p{Cyrillic}\d]+")
 _LATIN, _CYRILLIC = regex.compile(r"\p{Latin}"), regex.compile(r"\p{Cyrillic}")
-_ENGLISH = regex.compile(r"\b(i|my|is|am|the|an|and|at|in|on|of|for|with|to|has|have)\b", regex.IGNORECASE)
 _SMALL_NUMBER = regex.compile(r"\d\d?\+?|(19|20)\d\d")
 _AMOUNT_OR_CODE = regex.compile(r"^\d|\d.*\d.*\d")
 _ADJECTIVE = regex.compile(r"(ic|ed|ing|less|ive|ant|ous|ian|ish)$")  # as in "an arthritic developer"
-_PROFESSION = regex.compile(r"(er|or|ist|ian)$")
 _PUNCTUATION = dict.fromkeys(".;!—–", "breaks") | dict.fromkeys(",:()&+", "joins")
 
 _OPENERS: tuple[WordClass, ...] = ("company", "possessives", "breaks", "joins")
@@ -46,7 +43,7 @@ _OTHER_PEOPLE = {("start", "name"), ("company", "name"), ("company", "roles"), (
 
 class _Word(NamedTuple):
     text: str
-    kind: str  # its class in the lexicon, or one of: refused, contact, number, name, harmless, unknown
+    kind: str  # its class in the lexicon, or one of: refused, contact, number, name, unknown
 
 
 class _Phrase(NamedTuple):
@@ -55,15 +52,13 @@ class _Phrase(NamedTuple):
     continues_list: bool  # as in "Python, Zig and Odin"
 
 
-async def may_share(embeddings: Embeddings, text: str, name: str | None = None) -> bool:
+def may_share(text: str, name: str | None = None) -> bool:
     """Whether a statement by or about the person called `name` is plainly professional and nothing more."""
     if len(text) > MAX_LENGTH or asks_secrecy(text) or phrases("euphemisms").search(fold(text)):
         return False
     statement = _without_name(text.strip(), name)
     in_russian = bool(_CYRILLIC.search(statement))
     found = [_Word(token[0], _classify(token, in_russian)) for token in _TOKEN.finditer(statement)]
-    if not in_russian and _is_english(text) and all(word.kind != "refused" for word in found):
-        found = await _with_connotations(embeddings, found)
     kinds = [word.kind for word in found]
     if "refused" in kinds or any(kinds.count(kind) > most for kind, most in _MOST.items()):
         return False
@@ -76,10 +71,6 @@ def _without_name(text: str, name: str | None) -> str:
         return text
     own_name = regex.compile(r"^\L<names>(['’]s)?(?!\w)", regex.IGNORECASE, names=[name, name.split()[0]])
     return own_name.sub(lambda match: "My" if match[1] else "I", text)
-
-
-def _is_english(text: str) -> bool:
-    return bool(_ENGLISH.search(text))
 
 
 def _classify(token: regex.Match[str], in_russian: bool) -> str:
@@ -101,32 +92,12 @@ def _classify(token: regex.Match[str], in_russian: bool) -> str:
     return "name" if word != word.lower() or (in_russian and _LATIN.match(word)) else "unknown"
 
 
-async def _with_connotations(embeddings: Embeddings, found: list[_Word]) -> list[_Word]:
-    """A name can be found risky, unless it is a place of work, but it stays a name: it may be a person's."""
-    workplaces = [word for before, word in pairwise(found) if before.text == "at" and word.kind == "name"]
-    unlisted = [word.text for word in found if word.kind in ("unknown", "name") and word not in workplaces]
-    verdicts = await word_similarity.judge(embeddings, unlisted)
-    is_introduction = not {"am", "i'm", "is"}.isdisjoint(fold(word.text) for word in found[:2])
-
-    def kind(word: _Word) -> str:
-        if word.text not in verdicts or (verdicts[word.text] and word.kind == "name"):
-            return word.kind
-        is_profession = is_introduction and word is found[-1] and _PROFESSION.search(word.text)
-        return "refused" if not verdicts[word.text] else "roles" if is_profession else "harmless"
-
-    return [word._replace(kind=kind(word)) for word in found]
-
-
 def _is_about_work(kinds: list[str]) -> bool:
     present = set(kinds)
     if "contact" in present:
         return not present.isdisjoint(_ANCHORS)
-    has_object = not present.isdisjoint({"subjects", "skill_verbs", "name", "harmless", "unknown"})
-    is_own_doing = (
-        kinds[:1] == ["breaks"]
-        and "subjects" in present
-        and sum(map(kinds.count, ("subjects", "harmless"))) > 1
-    )
+    has_object = not present.isdisjoint({"subjects", "skill_verbs", "name", "unknown"})
+    is_own_doing = kinds[:1] == ["breaks"] and kinds.count("subjects") > 1
     return (
         "roles" in present
         or ("work_verbs" in present and has_object)
@@ -140,7 +111,7 @@ def _phrases(found: list[_Word]) -> Iterator[_Phrase]:
     for word in found:
         if word.kind in _OPENERS:
             yield phrase
-            follows_item = bool(phrase.words) and phrase.words[-1].kind in ("subjects", "name", "harmless")
+            follows_item = bool(phrase.words) and phrase.words[-1].kind in ("subjects", "name")
             phrase = _Phrase(word.kind, [], word.kind == "joins" and follows_item)
         elif word.kind != "fillers":
             phrase.words.append(word)
@@ -152,9 +123,9 @@ def _is_harmless(phrase: _Phrase) -> bool:
     kinds = [word.kind for word in phrase.words]
     if (phrase.opener, *kinds[:1]) in _OTHER_PEOPLE or _describes_the_person(phrase.words):
         return False
+    if _is_on_something(phrase.words):
+        return False
     if _ANCHORS.isdisjoint(kinds):
-        if phrase.opener == "company" and "harmless" in kinds:
-            return False
         is_named_place = (
             kinds[-2:-1] in (["links"], ["of"]) and kinds[-1] == "name" and kinds.count("name") == 1
         )
@@ -164,7 +135,15 @@ def _is_harmless(phrase: _Phrase) -> bool:
     if "work_verbs" in kinds:
         return kinds.index("work_verbs") < kinds.index("unknown")
     # "A teacher of Latin", but not "a teacher on lithium".
-    return {"links", "harmless"}.isdisjoint(kinds[: kinds.index("unknown")])
+    return "links" not in kinds[: kinds.index("unknown")]
+
+
+def _is_on_something(phrase: list[_Word]) -> bool:
+    """One works on a product, but "a developer on Keppra" names a drug."""
+    return any(
+        link.text == "on" and name.kind == "name" and before.kind != "work_verbs"
+        for before, link, name in zip(phrase, phrase[1:], phrase[2:], strict=False)
+    )
 
 
 def _describes_the_person(phrase: list[_Word]) -> bool:
