@@ -48,8 +48,8 @@ class BinaryIndex:
             )
         if len(parts) == 1:
             return self
-        ids, times, labels, bits = (np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True))
-        return type(self)(ids, times, labels, bits, centre)
+        joined = [np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True)]
+        return type(self)(joined[0], joined[1], joined[2], joined[3], centre)
 
     def likeliest(self, vector: Vector, where: Filter) -> list[int]:
         """Ids that pass the filter, roughly the nearest first."""

@@ -81,10 +81,8 @@ def _onnx(source: str, on_download: OnDownload) -> Backend:
     from tokenizers import Tokenizer
 
     files = model_files.fetch(source, _ONNX_FILES, (_POOLING, _PROMPTS), on_download)
-    pooling, prompts = (
-        json.loads(files[name].read_bytes()) if name in files else {} for name in (_POOLING, _PROMPTS)
-    )
-    pooled = _pooled_tokens(pooling)
+    configs = {name: json.loads(files[name].read_bytes()) for name in files.keys() - _ONNX_FILES}
+    pooled = _pooled_tokens(configs.get(_POOLING, {}))
     tokenizer = Tokenizer.from_file(str(files["tokenizer.json"]))
     tokenizer.no_padding()
     tokenizer.enable_truncation(granite.MAX_TOKENS)
@@ -102,7 +100,7 @@ def _onnx(source: str, on_download: OnDownload) -> Backend:
         lambda texts: [embed_one(text) for text in texts],
         _CORES,
         tokenizer.get_vocab_size() < _ENGLISH_VOCABULARY,
-        *_prefixes(prompts.get("prompts") or {}),
+        *_prefixes(configs.get(_PROMPTS, {}).get("prompts") or {}),
     )
 
 

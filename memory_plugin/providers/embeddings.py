@@ -56,7 +56,7 @@ class Embeddings:
         self._load: _Load | None = None
         self._retry_after = 1
         # A message that is answered is a query first. Its vector waits here, by the text's hash, to be stored.
-        self._asked = TTLCache[int, Vector](2000, _QUERY_CACHE_LIFE)
+        self._asked: TTLCache[int, Vector] = TTLCache(2000, _QUERY_CACHE_LIFE)
 
     async def model(self) -> CalibratedModel | None:
         """The model, once loaded; None if that failed."""

@@ -19,7 +19,7 @@ def fetch(
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
-    found = {name: path for name in names if isinstance(path := try_to_load_from_cache(source, name), str)}
+    found = {name: at for name in names if isinstance(at := try_to_load_from_cache(source, name), str)}
     if not found.keys() >= set(needed):
         on_download()
         getLogger("memory_plugin").warning(

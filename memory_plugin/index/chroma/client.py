@@ -90,7 +90,8 @@ class Chroma:
         try:
             found = self._collection(chat_id).query(vector[None], n_results=2 * count, include=[])
         except NotFoundError:  # not made yet, or made anew by another process
-            self._collections.pop(chat_id, None)
+            if chat_id in self._collections:
+                self._collections[chat_id] = None  # to be looked up again, and missed by `is_intact`
             return None
         return list(dict.fromkeys(map(_item_of, found["ids"][0])))[:count]
 

@@ -24,7 +24,7 @@ from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.files import CHROMA_FOLDER
 from memory_plugin.storage.sql.leadership import Leadership
 
-_MAX_REMOVED = 500  # items in one call
+_MAX_REMOVED = 250  # items in one call
 
 # In seconds.
 _QUERY_TIMEOUT = 1
@@ -200,7 +200,7 @@ class ChromaIndex:
         for chat in large:
             if chat.id in connection.evicted or not await self._db.read(queue.is_behind, chat.id):
                 continue
-            if not (self._url or await _call(self._folder.has_room)):
+            if not self._url and not await _call(self._folder.has_room):
                 return False
             if batch := await self._db.write(queue.take_batch, chat.id):
                 await self._make_room(connection, chat, weight_of(chat.length, width_of(batch.values())))

@@ -20,7 +20,7 @@ from memory_plugin.index.chroma.folder import Checksums, ChromaFolder
 from memory_plugin.model.errors import StoreError
 
 _START_TIMEOUT = 60  # seconds
-_CALL_TIMEOUT = 15  # no call writes more than 1,000 vectors, which takes a second or two
+_CALL_TIMEOUT = 15  # writes come in batches that take a second or two
 
 
 class ChromaProcess:
