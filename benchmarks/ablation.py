@@ -1,72 +1,73 @@
-"""What each signal is worth, and how published scorers compare, on the chats that the fit has not seen.
+"""What each signal is worth, and how simpler scorers compare, on the chats that the fit has not seen.
 
-    python -m benchmarks.ablation DATA_FOLDER
+    python -m benchmarks.ablation DATA_FOLDER [--cache FILE]
 
-A signal is taken out by setting its weights to zero; the others are not fitted again.
+A signal is taken out by setting it to zero; the ranker is not fitted again.
 """
 
 import asyncio
-import sys
-from collections.abc import Callable
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterator
 from statistics import fmean
 
 import numpy as np
 
-from benchmarks import scorers
-from benchmarks.fitting import Case, collect
-from benchmarks.questions import LABELLED
+from benchmarks.fitting import Case, collect, parser
+from benchmarks.questions import evidence_recall
 from benchmarks.timing import print_table
-from memory_plugin.recall.signals import Signals
-from memory_plugin.recall.weights import WEIGHTS
+from benchmarks.vector_cache import cached_vectors
+from memory_plugin.recall.ranking import fitted_weights
 
+SETS = ("locomo", "friendsqa", "prefeval", "xquad")
+# A signal is in a group if its name has one of these in it.
 GROUPS = {
-    "people named in the query": "named_speaker named_in_text named_nearby named_in_sitting own",
-    "neighbours' words and meaning": "words_nearby topic_words_nearby next_meaning follows_match",
-    "question and answer": "question answer",
-    "the conversation": "sitting_words sitting_meaning opens_sitting",
-    "dates": "date date_and_tells_when tells_when",
-    "recency": "recent latest",
-    "length and numbers": "length number",
-    "phrases": "phrase all_words",
+    "people named in the query": ("named",),
+    "neighbours": ("nearby", "previous", "next", "follows", "answer"),
+    "the conversation": ("conversation", "opening"),
+    "dates": ("date", "when"),
+    "lasting statements": ("lasting",),
 }
+FUSION_OFFSET = 60
 
 
-def ours(without: str = "") -> Callable[[Case], float]:
-    weights = WEIGHTS | dict.fromkeys(without.split(), 0)
-    return lambda case: case.recall_with(weights)
+def recalls(case: Case) -> Iterator[tuple[str, float]]:
+    signals, weights = case.signals(), fitted_weights()
+    yield "**Default**", case.recall(signals, weights)
+    yield "without the network", case.recall(signals, weights._replace(output=weights.output * 0))
+    yield "without an embedder", case.recall(case.signals(with_vector=False), weights)
+    every = signals.values
+    for group, parts in GROUPS.items():
+        signals.values = {
+            name: each & False if each.dtype == bool else each * 0 for name, each in every.items()
+        }
+        signals.values |= {
+            name: each for name, each in every.items() if not any(part in name for part in parts)
+        }
+        yield f"without {group}", case.recall(signals, weights)
+
+    cosines = case.candidates.cosines(case.candidates.query.vector)[signals.timeline.rows]
+    fused = sum(
+        (each > 0) / (FUSION_OFFSET + np.argsort(np.argsort(-each))) for each in (cosines, signals.words)
+    )
+    for name, scores in (
+        ("Cosine alone", cosines),
+        ("BM25 alone", signals.words),
+        ("Rank fusion of the two", fused),
+    ):
+        best = map(case.candidates.item, signals.timeline.rows[np.argsort(-scores)[:10]].tolist())
+        yield name, evidence_recall(case.question, (item.message_ids for item in best))
 
 
-def ours_with(new_vector: Callable[[Signals], np.ndarray]) -> Callable[[Case], float]:
-    return lambda case: case.with_vector(new_vector(case.signals)).recall_with(WEIGHTS)
-
-
-def by(score: Callable[[Signals], np.ndarray]) -> Callable[[Case], float]:
-    return lambda case: case.recall(case.signals.line.rows[np.argsort(-score(case.signals))].tolist())
-
-
-METHODS = {
-    "**Default**": ours(),
-    **{f"without {name}": ours(signals) for name, signals in GROUPS.items()},
-    "without an embedder": lambda case: case.with_vector(None).recall_with(WEIGHTS),
-    "with a second pass from the best hits": ours_with(scorers.second_pass),
-    "with holographic clean-up of the query": ours_with(scorers.holographic_clean_up),
-    "Meaning alone": by(lambda signals: signals.similarity),
-    "Words alone (BM25)": by(lambda signals: signals.words),
-    "Reciprocal rank fusion": by(scorers.rank_fusion),
-    "Reciprocal rank fusion with time decay": by(scorers.rank_fusion_with_decay),
-    "Cosine, Frequent Directions and recency": by(scorers.composite_score),
-}
-
-
-def main(data: Path) -> None:
-    cases = [case for case in asyncio.run(collect(data, look_ups=False)) if case.held_out]
-    sets = [[case for case in cases if case.source == name] for name in LABELLED]
-    rows = ((name, *(f"{fmean(map(recall, each)):.3f}" for each in sets)) for name, recall in METHODS.items())
-    print_table(("Evidence recall@10", *LABELLED), rows)
+def report(cases: list[Case]) -> None:
+    results = defaultdict(lambda: defaultdict(list))
+    for case in cases:
+        for method, recall in recalls(case) if case.held_out and case.source in SETS else ():
+            results[method][case.source].append(recall)
+    rows = ((method, *(f"{fmean(each[name]):.3f}" for name in SETS)) for method, each in results.items())
+    print_table(("Evidence recall@10", *SETS), rows)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]))
+    arguments = parser(__doc__).parse_args()
+    with cached_vectors(arguments.cache):
+        report(asyncio.run(collect(arguments.data, look_ups=False)))

@@ -97,6 +97,8 @@ def with_look_ups(name: str, messages: list[Message], count: int) -> Chat:
 def examples(cases: list[Case]) -> Iterator[tuple[dict[str, np.ndarray], np.ndarray]]:
     """Each case's signals, and how much each message counts as its answer."""
     for number, case in enumerate(cases):
+        if case.question.asker is None and number % 2:  # in real chats, those who ask have also spoken
+            case = replace(case, speaker=case.candidates.item(number % len(case.candidates)).author)
         for with_vector in (True, False)[: 1 + (number % WITHOUT_VECTORS == 0)]:
             signals = case.signals(with_vector=with_vector)
             ids = (case.candidates.item(row).message_ids[0] for row in signals.timeline.rows.tolist())

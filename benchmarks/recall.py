@@ -1,82 +1,70 @@
-"""Recall through `Memory.search` and `Memory.context`, with no language model.
+"""Recall through `Memory.search` and `Memory.context`, with no language model, on the held-out chats.
 
-python -m benchmarks.recall DATA_FOLDER [SET ...]
+    python -m benchmarks.recall DATA_FOLDER [SET ...] [--cache FILE] [--all]
 
 A set written as `locomo+ubuntu-irc` has each chat buried under messages of the second.
 """
 
 import asyncio
-import sys
 from dataclasses import replace
 from datetime import timedelta
-from math import nan
 from pathlib import Path
 from statistics import fmean
-from unittest.mock import patch
 
-from benchmarks.data import Chat, Message, load_chats, load_messages
-from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, fresh_memory
+from benchmarks.data import DM, Chat, Message, load_messages
+from benchmarks.fitting import parser
+from benchmarks.questions import LABELLED, ask_in_turn, evidence_recall, load_set
 from benchmarks.timing import print_table
-from memory_plugin import MemoryContext
-from memory_plugin.index.working_memory import WORKING_SIZE
-from memory_plugin.recall.weights import WEIGHTS
+from benchmarks.vector_cache import cached_vectors
+from memory_plugin.model.limits import WORKING_SIZE
 
-
-def holds_all(context: MemoryContext, strings: tuple[str, ...]) -> bool:
-    return all(each.casefold() in context.formatted.casefold() for each in strings)
+HEADINGS = ("Set", "Questions", "Recall@10", "In the default context", "In 4,000 characters", "Mean length")
 
 
 async def measure(label: str, chats: list[Chat]) -> list[tuple[object, ...]]:
-    results: dict[str, list[tuple[float, bool]]] = {}
-    async with fresh_memory() as memory:
-        async for question, asker, held_out in ask_in_turn(memory, chats):
-            hits = await memory.search(asker, question.text)
-            context = await memory.context(asker, question.text)
-            shown = (item.message_ids for item in context.items)
-            scores = {
-                "evidence recall@10": evidence_recall(question, (hit.message_ids for hit in hits)),
-                "evidence in the default context": evidence_recall(question, shown, k=1000),
-            }
-            if question.strings:
-                scores["all strings in the default context"] = holds_all(context, question.strings)
-                with patch.dict(WEIGHTS, {"words": 1, "meaning": 1}, clear=True):
-                    plain = await memory.context(asker, question.text)
-                scores["the same, ranked by words and meaning only"] = holds_all(plain, question.strings)
-            for name, score in scores.items():
-                results.setdefault(name, []).append((score, held_out))
-    return [
-        (
-            label,
-            name,
-            len(scores),
-            f"{fmean(score for score, _ in scores):.3f}",
-            f"{fmean([score for score, held_out in scores if held_out] or [nan]):.3f}",
+    results: dict[str, list[tuple[float, ...]]] = {}
+    async for memory, question, asker, _ in ask_in_turn(chats):
+        hits = await memory.search(asker, question.text)
+        contexts = [await memory.context(asker, question.text, budget=budget) for budget in (6000, 4000)]
+        found = [hits, *(context.items for context in contexts)]
+        scores = (
+            evidence_recall(question, (each.message_ids for each in items), k)
+            for items, k in zip(found, (10, 1000, 1000), strict=True)
         )
-        for name, scores in results.items()
+        part = {"xquad": question.category, "everyday": question.chat}.get(label, "").removeprefix(DM)
+        results.setdefault(f"{label} {part}".strip(), []).append((*scores, len(contexts[0].formatted)))
+    means = {name: list(map(fmean, zip(*rows, strict=True))) for name, rows in results.items()}
+    return [
+        (name, len(results[name]), *(f"{score:.3f}" for score in scores), round(length))
+        for name, (*scores, length) in means.items()
     ]
 
 
 def buried(chat: Chat, noise: list[Message]) -> Chat:
-    """With so much other talk after it that all of the chat lies in long-term memory."""
-    end = chat.messages[-1].time
+    """With so much other talk after it that all of the chat lies beyond working memory."""
+    end, author = chat.messages[-1].time, chat.messages[-1].author if chat.name.startswith(DM) else None
     later = [
-        replace(each, chat=chat.name, time=end + timedelta(minutes=n)) for n, each in enumerate(noise, 60)
+        replace(each, chat=chat.name, author=author or each.author, time=end + timedelta(minutes=minutes))
+        for minutes, each in enumerate(noise, 60)
     ]
     return Chat(chat.name, chat.messages + later, chat.questions)
 
 
-async def main(data: Path, sets: list[str]) -> None:
+async def main(data: Path, sets: list[str], *, every_chat: bool) -> None:
     rows = []
-    for label in sets or (*LABELLED, "locomo+ubuntu-irc"):
+    for label in sets or (*LABELLED, "locomo+ubuntu-irc", "everyday+ubuntu-irc"):
         name, _, noise = label.partition("+")
-        chats = load_chats(data / name)
+        chats = load_set(data, name)[slice(None) if every_chat else slice(1, None, 2)]
         if noise:
             chats = [buried(chat, load_messages(data / noise, WORKING_SIZE + 100)) for chat in chats]
         rows += await measure(label, chats)
-    print_table(("Set", "Measure", "Questions", "All chats", "Held-out chats"), rows)
+    print_table(HEADINGS, rows)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    asyncio.run(main(Path(sys.argv[1]), sys.argv[2:]))
+    options = parser(__doc__)
+    options.add_argument("sets", nargs="*")
+    options.add_argument("--all", action="store_true", help="also the chats that the ranker was fitted on")
+    arguments = options.parse_args()
+    with cached_vectors(arguments.cache):
+        asyncio.run(main(arguments.data, arguments.sets, every_chat=arguments.all))

@@ -160,4 +160,4 @@ def _words(text: str) -> list[str]:
 
 
 def _sigmoid(values: NDArray[np.floating]) -> NDArray[np.floating]:
-    return (1 + np.tanh(values / 2)) / 2
+    return np.asarray((1 + np.tanh(values / 2)) / 2)

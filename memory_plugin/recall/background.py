@@ -19,7 +19,10 @@ _SUMMARIES_SHOWN = {"era": 1, "block": 2, "chunk": 3, "micro": 5}
 _CURRENT_AMONG = 30  # how far back among the newest messages the one being answered may be
 _LONG_AGO = 30 * DAY
 _LONGEST_STATEMENT = 500  # characters; a longer message is about something else, whatever it reveals
-_SAME_SUBJECT = 0.4  # the cosine of "I live in Rome" and "We moved to Oslo" is above this
+# The cosine from which two statements may be on one subject: "I live in Rome", "I moved to Oslo". Long ones
+# reach it by chance, so it rises with their number of terms.
+_SAME_SUBJECT, _PER_TERM = 0.24, 0.015
+_MAX_UPDATES = 2
 _PROFILE_DETAILS = {
     "role_in_group": "Role",
     "interaction_style": "Style",
@@ -103,7 +106,14 @@ class Background:
             ):
                 yield item
 
-    def update_of(self, item: Item) -> Item | None:
+    def updates_of(self, item: Item) -> list[Item]:
+        """What may have changed it, what may have changed that, and so on."""
+        found = [item]
+        while len(found) <= _MAX_UPDATES and (later := self._update_of(found[-1])) and later not in found:
+            found.append(later)
+        return found[1:]
+
+    def _update_of(self, item: Item) -> Item | None:
         """What replaced an outdated note, or an author's later statement on the same subject."""
         candidates = self._candidates
         if item.superseded_at:
@@ -116,7 +126,7 @@ class Background:
             rows = rows[candidates.ids[rows] != (self.current_id or 0)]
             vectors, times = candidates.vectors(rows), candidates.times[rows]
             likeness = vectors @ vectors.T * (times > times[:, None])
-            found = likeness.max(axis=1, initial=0) > _SAME_SUBJECT
+            found = likeness.max(axis=1, initial=0) > _SAME_SUBJECT + _PER_TERM * candidates.sizes[rows]
             nearest = rows[likeness[found].argmax(axis=1)] if found.any() else rows[:0]
             self._updates[author] = dict(zip(rows[found].tolist(), nearest.tolist(), strict=True))
         later_row = self._updates[author].get(row)

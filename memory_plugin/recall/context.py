@@ -136,15 +136,9 @@ class Composer:
         for item in items if most != 0 and text.room > SHORTEST_EXCERPT else ():
             if item.id in text.items:
                 continue
-            # An old statement never stands without the newer one that may change it.
-            update = self._background.update_of(item)
-            if (
-                update
-                and update.id not in text.items
-                and not self._show(update, heading, keep_free, not added)
-            ):
-                break
-            if not self._show(item, heading, keep_free, not added):
+            # An old statement never stands without the newer ones that may change it.
+            newer = [each for each in self._background.updates_of(item) if each.id not in text.items]
+            if not all(self._show(each, heading, keep_free, not added) for each in (*newer[::-1], item)):
                 break
             added.append(item.id)
             if len(added) == most:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, tzinfo
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from memory_plugin.language.terms import Name, fold, words_of
@@ -19,6 +20,7 @@ from memory_plugin.storage.audiences import Audience
 SHORTEST_EXCERPT = 40
 _BRACKETS = str.maketrans("[]", "()")
 _GAP = "…"  # a line of its own, where messages are left out
+_PAUSE = 300  # seconds
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _AGES = ((730, 365, "years"), (60, 30, "months"), (14, 7, "weeks"), (2, 1, "days"))
 _MAX_WORDS, _MAX_OCCURRENCES = 24, 20
@@ -123,7 +125,7 @@ class BudgetedText:
         else:
             label, exchange = (
                 f"- {self.labels.speaker(item, replies_to)}: ",
-                (heading, item.chat_id, item.thread_id, at // 1800),
+                (heading, item.chat_id, item.thread_id, at // 3600),
             )
             extra = len(_GAP) + 1 if exchange in self._exchanges else len(self.labels.exchange(item)) + 1
         if not self._put(
@@ -170,16 +172,15 @@ class BudgetedText:
         groups: dict[object, list[_Line]] = {}
         for line in lines:
             groups.setdefault(line.exchange or line.order, []).append(line)
-        for first, *others in groups.values():
-            if first.exchange and first.item:
-                yield self.labels.exchange(first.item)
-            place = first.place
-            yield first.label + safe_text(first.text)
-            for line in others:
-                if place is not None and line.place != place + 1:
+        last = None
+        for line in chain.from_iterable(groups.values()):
+            if line.exchange and line.item:
+                if not (last and _goes_on(last, line)):
+                    yield self.labels.exchange(line.item)
+                elif last.place is not None and line.place != last.place + 1:
                     yield _GAP
-                place = line.place
-                yield line.label + safe_text(line.text)
+            yield line.label + safe_text(line.text)
+            last = line
 
     def _put(self, heading: str, key: int, line: _Line, extra: int = 0, keep_free: int = 0) -> bool:
         lines = self._sections[heading]
@@ -189,6 +190,13 @@ class BudgetedText:
         self.room -= cost
         lines[key] = line
         return True
+
+
+def _goes_on(last: _Line, line: _Line) -> bool:
+    """Whether a message needs no date of its own. A conversation that runs past the hour needs none."""
+    if not (last.exchange and line.exchange) or last.exchange[:-1] != line.exchange[:-1]:
+        return False
+    return last.exchange == line.exchange or line.order[0] - last.order[0] < _PAUSE
 
 
 def excerpt(text: str, length: int, query: str = "", passage: str = "") -> str:

@@ -4,6 +4,7 @@ A score is a weighted sum of the signals plus a small neural network's correctio
 `benchmarks.fitting`. The network is linear around any one input, so a score still splits into its signals' parts.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,7 +28,9 @@ from memory_plugin.storage.reading import NO_FILTER, Filter
 CHOSEN = {
     "all_words": 1.0,  # a look-up of a word or two finds its message before any neighbour
     "own": 3.0,
-    "on_date": 1.5,
+    "on_date": 1.0,
+    "date_alone": 7.0,
+    "name_alone": 3.0,
     "recent": 0.3,  # enough to put the newer of two like statements first
     "usefulness": 3.0,
     "bot_reply": -1.5,  # it repeats what someone said, or guesses
@@ -35,13 +38,19 @@ CHOSEN = {
     "superseded": -3.0,
 }
 _LEADERS = 3
+_NEAR_BEST = 3.5  # a message that scores within this of the best match needs no evidence of its own
 _LINK_COST = 1.5  # how far below a leading hit its replies and its topic's other memories stand
 
 # What counts as evidence. Unrelated texts have a cosine of about 0.1, and a question and its answer about 0.5.
 _CLEAR_COSINE, _FAINT_COSINE = 0.34, 0.2
+_CHANCE_COSINE, _CHANCE_GROWTH = (
+    0.14,
+    0.032,
+)  # the more items there are, the closer the nearest comes by chance
+_RIVALS, _CLEAR_LEAD = 8, 0.12  # a faint likeness counts if it is so far ahead of the eighth best
 _ENOUGH_COVERAGE = 0.2
 _RARE = 0.005  # the share of a chat's items that may hold a word which is evidence by itself
-_LIKELY_SMALL_TALK = 0.75  # such a query is searched for by its words alone
+_LIKELY_SMALL_TALK = 0.9  # such a query is searched for by its words alone
 
 _WORD = re.compile(r"\w+|[?+−-](?=\d|$)")
 _MAX_ECHOES = 3  # different people saying the same: who says it matters, up to a point
@@ -97,6 +106,9 @@ class Ranking:
         allowed = self._allowed(where)
         self.evident = self._evident(allowed)
         self._relevant = self._timeline.around(self.evident) & allowed
+        if self.evident.any():  # in a lively conversation, the answer may lie further from its subject
+            best = self.scores[self.evident].max()
+            self._relevant |= (self.scores > best - _NEAR_BEST) & self._timeline.spoken & allowed
         self.order = self._sorted()
         if len(self.order):
             self._lift_linked()
@@ -156,14 +168,16 @@ class Ranking:
             axis=0
         )
         if small_talk < _LIKELY_SMALL_TALK:
-            close = signals.cosines >= _CLEAR_COSINE
+            cosines = signals.cosines * allowed
+            by_chance = min(_CHANCE_COSINE + _CHANCE_GROWTH * math.log(signals.total + 8), _CLEAR_COSINE)
+            rival = np.partition(cosines, -_RIVALS)[-_RIVALS] if len(cosines) > _RIVALS else 1
+            close = cosines >= min(by_chance, max(rival + _CLEAR_LEAD, _FAINT_COSINE))
             # Where the chat has something on the subject, fainter likenesses are worth a look too.
-            on_subject = (close & allowed).any()
-            found |= (signals.cosines >= _FAINT_COSINE) & (signals.meaning > 0.3) if on_subject else close
-            found |= close | (signals.values["own_lasting"] > 0.5) & (signals.cosines >= _FAINT_COSINE)
+            may_be_faint = (signals.meaning > 0.3) & close.any() | (signals.values["own_lasting"] > 0.5)
+            found |= close | may_be_faint & (cosines >= _FAINT_COSINE)
             found &= (self._timeline.traits & intents.SMALL_TALK == 0) | (signals.coverage > 0.5)
         if "on_date" in signals.values:
-            found |= signals.values["on_date"]
+            found |= signals.values["on_date"] > 0
         if signals.named and not (found & allowed & signals.named[0]).any():  # "what did Ann say?"
             found |= np.logical_or.reduce([*signals.named, signals.values["named_in_text"]])
         if signals.query.intents.about_self > 0.5:  # "what do you know about me?"

@@ -14,6 +14,7 @@ from memory_plugin.index.columns import label_code
 from memory_plugin.language.dates import ASKS, DAY, HAS_NUMBER, TELLS_TIME
 from memory_plugin.language.terms import people_named
 from memory_plugin.model.items import BOT, START_USEFULNESS, Kind
+from memory_plugin.providers.vectors import Vector, normalised
 from memory_plugin.recall.timeline import Floats, Mask, Timeline, of_kind
 
 _SMALL_CHAT = 20  # added to a chat's size, so that a word can be rare among three messages
@@ -38,12 +39,19 @@ class Signals:
         self._tells_time: Mask = timeline.traits & TELLS_TIME != 0
         sizes = candidates.sizes[timeline.rows]
         self._relative_size = (sizes + 1) / (sizes.sum() / timeline.size + 1)
-        self.coverage = self.words = self.cosines = self._words_nearby = np.zeros(timeline.size)
+        nothing: Floats = np.zeros(timeline.size)
+        self.coverage = self.words = self.cosines = self._words_nearby = nothing
+        self._name_direction: Vector | None = None
 
         self._find_words()
         self._by_people()
         self._by_words()
         self._by_time()
+        # "What did Ann say?" and "what did we discuss on Monday?" have little else to go by.
+        unmatched = (1 - float(self.coverage.max())) ** 2
+        for name, alone in (("named_speaker", "name_alone"), ("on_date", "date_alone")):
+            if name in self.values:
+                self.values[alone] = self.values[name] * unmatched
         self.values |= {
             "question": self._asks,
             "opening": timeline.opening(),
@@ -62,7 +70,10 @@ class Signals:
 
     def add_meaning(self) -> None:
         timeline, asked = self.timeline, self.query.intents
-        self.cosines = self.candidates.cosines(self._without_names())[timeline.rows]
+        vector, name = self.query.vector, self._name_direction
+        if vector is not None and name is not None and len(name) == len(vector):
+            vector = normalised(vector - name * max(float(name @ vector), 0))
+        self.cosines = self.candidates.cosines(vector)[timeline.rows]
         compared = self.cosines != 0  # both sides have a vector
         usual = self.cosines[compared & timeline.working]
         count = len(usual) + _USUAL_WEIGHT
@@ -124,18 +135,19 @@ class Signals:
         for index, people in people_named(self.candidates.names, self.query.words).items():
             theirs = np.logical_or.reduce([timeline.people == label_code(each) for each in people])
             theirs &= timeline.people != label_code(BOT)
-            mentions = np.count_nonzero(self.holds[index] & timeline.working)
-            if np.count_nonzero(theirs) * _MENTIONS_PER_MESSAGE >= max(mentions, 1):
+            mentions = int(np.count_nonzero(self.holds[index] & timeline.working))
+            if int(np.count_nonzero(theirs)) * _MENTIONS_PER_MESSAGE >= max(mentions, 1):
                 self.is_name[index] = True
                 self.named.append(theirs)
         if self.named:
+            self._name_direction = self._direction_of_names(in_text := self.holds[self.is_name].any(axis=0))
             involved = self.holds[self.is_name] | self.named
             each = np.full(len(involved), 1 / len(involved))
             in_conversation = each @ np.logical_or.reduceat(involved, timeline.starts, axis=1)
             self.values |= {
                 "named_speaker": self.named[0],
                 "other_named_speaker": np.logical_or.reduce(self.named) & ~self.named[0],
-                "named_in_text": np.logical_or.reduce(self.holds[self.is_name]),
+                "named_in_text": in_text,
                 "named_nearby": each @ timeline.spread(involved),
                 "named_in_conversation": in_conversation[timeline.conversations],
             }
@@ -181,19 +193,11 @@ class Signals:
                 "date_and_tells_when": near * self._tells_time,
             }
 
-    def _without_names(self) -> Floats | None:
-        """A name makes a query resemble every greeting to its bearer. This takes that likeness out."""
-        vector = self.query.vector
-        if vector is None or not self.named:
-            return vector
+    def _direction_of_names(self, mentions: Mask) -> Vector | None:
+        """A name makes a query resemble every greeting to its bearer. `add_meaning` takes that likeness out."""
         rows = self.timeline.rows
-        mentions = rows[self.values["named_in_text"]]
-        if len(mentions) < _USUAL_WEIGHT:
-            return vector
-        samples = (each[:: len(each) // _SAMPLE + 1] for each in (mentions, rows))
+        if np.count_nonzero(mentions) < _USUAL_WEIGHT:
+            return None
+        samples = (each[:: len(each) // _SAMPLE + 1] for each in (rows[mentions], rows))
         with_name, usual = (self.candidates.vectors(each).mean(axis=0) for each in samples)
-        name = with_name - usual
-        if len(name) != len(vector):
-            return vector
-        vector = vector - name * (max(name @ vector, 0) / (name @ name + 1e-6))
-        return vector / np.linalg.norm(vector)
+        return normalised(with_name - usual)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from sqlalchemy import BindParameter, ColumnElement, and_, bindparam, false, literal, or_, true
@@ -84,8 +85,9 @@ class Filter(NamedTuple):
     def shape(self) -> tuple[str, ...]:
         """The names of its conditions. Filters of one shape share their compiled SQL."""
         names = [name for name, value in self._asdict().items() if value is not None]
-        # These two follow from the others, in the forms that have an index.
-        names += ["author"] * (len(self.authors or ()) == 1)
+        # These two forms have an index.
+        if len(self.authors or ()) == 1:
+            names[names.index("authors")] = "author"
         names += ["learnt"] * (self.kinds is not None and set(self.kinds).isdisjoint(SPOKEN))
         return tuple(names)
 
@@ -114,9 +116,11 @@ NO_FILTER = Filter()
 def newest(tx: Transaction, grants: Iterable[Grant], where: Filter, limit: int) -> list[Item]:
     """The newest granted items that pass the filter, oldest first."""
     found = []
-    for grant in grants:
-        query = _newest(Shape.of(grant), where.shape)
-        rows = tx.rows(query, most=limit, **values(tx, grant), **where.values())
+    filters = (
+        [where] if where.authors is None else [where._replace(authors=(each,)) for each in where.authors]
+    )
+    for grant, each in product(grants, filters):
+        rows = tx.rows(_newest(Shape.of(grant), each.shape), most=limit, **values(tx, grant), **each.values())
         found += [privacy.as_granted(selected_item(row), grant) for row in rows]
     return sorted(found, key=lambda item: (item.at, item.id))[max(len(found) - limit, 0) :]
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memory_plugin import Memory, Persona, Quote
+from memory_plugin.intake.message import Message
 from memory_plugin.recall.context import HEADINGS
 from memory_plugin.testing import FakeEmbedder
 from tests.recall.chat import cat, learn, say, sections, small_talk
@@ -250,5 +251,6 @@ async def test_a_vital_fact_outranks_newer_hobbies_and_spare_room_takes_the_rest
 
 
 async def test_a_forwarded_post_reads_as_its_channels_words(memory):
-    await say(memory, bob, "Ferries stop at nine", channel="Port News", secondhand=True)
+    post = Message(identity=bob, text="Ferries stop at nine", channel="Port News", secondhand=True)
+    await memory.record_message(post)
     assert "[channel Port News, forwarded by Bob]: Ferries" in (await memory.context(ann, "")).formatted
