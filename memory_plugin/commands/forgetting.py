@@ -145,7 +145,9 @@ async def _own_matches(request: Request) -> Listing:
     hits = await memory.search(who, words, limit=_MAX_MATCHES, author=who.person)
     hidden = await memory.browse.own_spam(who, _MAX_SPAM_SEARCHED)
     copies = [item.id for item in hidden if words.casefold() in item.text.casefold()]
-    return await memory.browse.items(who, [hit.item.id for hit in hits] + copies[:_MAX_MATCHES])
+    return await memory.browse.items(
+        who, [hit.item.id for hit in hits if hit.is_match] + copies[:_MAX_MATCHES]
+    )
 
 
 def _days(request: Request) -> int:

@@ -47,7 +47,7 @@ async def search(request: Request) -> Reply:
     if not request.argument:
         raise Refused(request.say("Tell me what to look for: {memory} search WORDS"))
     hits = await request.memory.search(request.who, request.argument, limit=_MAX_HITS)
-    found = await request.memory.browse.items(request.who, [hit.item.id for hit in hits])
+    found = await request.memory.browse.items(request.who, [hit.item.id for hit in hits if hit.is_match])
     return Reply(
         listing.entries(request, found, request.argument) or request.say("I found nothing."),
         request.say("Search results"),

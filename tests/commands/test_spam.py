@@ -224,6 +224,14 @@ async def test_only_a_true_copy_is_hidden_without_a_block(memory, texts):
     assert (await memory.stats()).spam == 0
 
 
+@pytest.mark.parametrize("edited", ["1", "2"])
+async def test_editing_either_of_two_copies_leaves_none_hidden(memory, edited):
+    for number in "12":
+        await memory.record(ANN, "The plant sale is behind the old library", message_id=number)
+    await memory.record(ANN, "Bring your own bags", message_id=edited, edited_at=datetime.now(UTC))
+    assert (await memory.stats()).spam == 0
+
+
 async def test_the_same_words_in_another_topic_hide_nothing(memory):
     for topic in "12":
         await memory.record(replace(ANN, thread_id=topic), "The plant sale is behind the old library")

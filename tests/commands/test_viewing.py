@@ -104,6 +104,14 @@ async def test_why_lists_what_the_last_answer_drew_on(world):
     assert "no answer of mine" in (await world.say(BOB_DM, "/memory why")).text
 
 
+async def test_what_a_command_read_is_no_source_of_a_later_reply(world):
+    await world.memory.record(BOB, "The shed key is under the pot")
+    await world.say(ANN, "/memory search shed key")
+    await world.memory.record_reply(ANN, "Good morning!")
+    await world.say(ANN, "/memory why")
+    assert "under the pot" not in world.last(ANN_DM).text
+
+
 async def test_why_shows_every_message_that_was_seen_page_by_page(world):
     memory = world.memory
     for number in range(25):
