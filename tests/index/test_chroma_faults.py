@@ -197,14 +197,18 @@ async def test_a_stopped_chroma_hangs_nothing(outgrown, monkeypatch, waiting):
     assert chroma_processes() == []
 
 
+@pytest.mark.slow
 async def test_chroma_stays_under_its_cap_and_the_scan_serves_the_quieter_chats(embedded):
-    capped = embedded.model_copy(update={"working_memory_mb": 8})  # room for four collections
-    groups = [PlatformIdentity.in_group("telegram", "1", f"-{number}") for number in range(1, 6)]
+    capped = embedded.model_copy(update={"working_memory_mb": 8})  # room for three collections
+    groups = [PlatformIdentity.in_group("telegram", "1", f"-{number}") for number in range(1, 5)]
+    children = set()
     async with Memory(capped, embedder=FakeEmbedder(), background=False) as memory:
         for group in groups:
             await memory.record(group, PET, sent_at=ago(days=30))
             await fill(memory, group, 1001)
             await memory.flush()
-        assert len(list(embedded.data_dir.glob("chroma/*/header.bin"))) == 4
+            children.add(chroma_processes()[0].pid)
+        assert len(children) == 2  # only a new process gives the memory back
+        assert len(list(embedded.data_dir.glob("chroma/*/header.bin"))) == 2  # two made room
         assert await chroma_has_pet(memory) is None
         assert len(await memory.store.vectors.nearest(Grant((1,)), await pet_vector(memory), 5)) == 5

@@ -41,9 +41,8 @@ class ChromaError(StoreError):
 class _Connection:
     chroma: Chroma
     leads: bool  # if so, it was checked against the database when it opened
-    has_failed: bool = False
+    must_reopen: bool = False
     weights: dict[int, int] = field(default_factory=dict)  # the RAM that each chat's collection takes
-    evicted: set[int] = field(default_factory=set)  # chats that did not fit under the cap
     slow_calls: set[asyncio.Future[Any]] = field(default_factory=set)  # a search would wait for these
     seen: int = -1  # large chats are in step up to this version
     looked_at: float = field(default_factory=time.monotonic)
@@ -62,12 +61,13 @@ class ChromaIndex:
         embedded_cap = 0 if settings.encryption_key else 2 * settings.working_memory_mb << 20
         self._cap = math.inf if self._url else embedded_cap
         self._connection: _Connection | None = None
+        self._evicted: set[int] = set()  # chats that did not fit under the cap, and are left to the scan
         self._steps: set[asyncio.Task[bool]] = set()
 
     async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int] | None:
         """Chroma filters slowly, so it answers only for a whole chat, and one that it holds in full."""
         connection = self._connection
-        if not connection or not connection.chroma.is_open or connection.has_failed or connection.slow_calls:
+        if not connection or not connection.chroma.is_open or connection.must_reopen or connection.slow_calls:
             return None
         if where.shape or any(Shape.of(grant)) or not (self._url or grant.chats[0] in connection.weights):
             return None
@@ -79,7 +79,7 @@ class ChromaIndex:
             connection.note_slow(search)
             return None
         if isinstance(found := search.result(), ChromaError):
-            connection.has_failed = True
+            connection.must_reopen = True
             metrics.report_fault("A search in Chroma", found)
             return None
         return found
@@ -149,7 +149,7 @@ class ChromaIndex:
                 raise
 
     async def _is_sound(self, connection: _Connection, leads: bool) -> bool:
-        if connection.has_failed or connection.leads != leads or not connection.chroma.is_open:
+        if connection.must_reopen or connection.leads != leads or not connection.chroma.is_open:
             return False
         if time.monotonic() < connection.looked_at + _LOOK_EVERY:
             return True
@@ -198,35 +198,44 @@ class ChromaIndex:
 
     async def _add(self, connection: _Connection, large: list[LargeChat]) -> bool:
         for chat in large:
-            if chat.id in connection.evicted or not await self._db.read(queue.is_behind, chat.id):
+            if chat.id in self._evicted or not await self._db.read(queue.is_behind, chat.id):
                 continue
             if not self._url and not await _call(self._folder.has_room):
                 return False
             if batch := await self._db.write(queue.take_batch, chat.id):
-                await self._make_room(connection, chat, weight_of(chat.length, width_of(batch.values())))
-                if chat.id not in connection.evicted:
+                # By the chat's whole length, as Chroma never reuses the room of an erased vector.
+                needed = max(
+                    weight_of(chat.length, width_of(batch.values())), connection.weights.get(chat.id, 0)
+                )
+                await self._make_room(connection, chat, needed)
+                if chat.id not in self._evicted:
                     await self._write(connection, connection.chroma.add, chat.id, batch)
-                    connection.weights[chat.id] = await _call(connection.chroma.weight, chat.id)
+                    connection.weights[chat.id] = max(needed, await _call(connection.chroma.weight, chat.id))
             return True
         connection.seen = large[0].version if large else connection.seen
         return False
 
     async def _make_room(self, connection: _Connection, chat: LargeChat, needed: int) -> None:
         """Evict chats that have been quiet for longer than this one or, if that is not enough, this one."""
-        weights = connection.weights | {chat.id: max(needed, connection.weights.get(chat.id, 0))}
-        if (excess := sum(weights.values()) - self._cap) <= 0:
+        if (excess := sum((connection.weights | {chat.id: needed}).values()) - self._cap) <= 0:
             return
-        evicted = set()
+        evicted, freed = set(), 0
         for other in reversed(await self._db.read(queue.large_chats)):
-            if excess > 0 and other.version < chat.version and other.id in weights:
+            # A little more than is needed, as each eviction costs a restart.
+            if (
+                freed < excess + self._cap / 8
+                and other.version < chat.version
+                and other.id in connection.weights
+            ):
                 evicted.add(other.id)
-                excess -= weights[other.id]
-        connection.evicted |= (evicted := {chat.id} if excess > 0 else evicted)
+                freed += connection.weights[other.id]
+        self._evicted |= (evicted := evicted if freed >= excess else {chat.id})
         await self._start_over(connection, evicted)
 
     async def _start_over(self, connection: _Connection, chat_ids: set[int]) -> None:
-        for chat_id in chat_ids:
-            connection.weights.pop(chat_id, None)
+        for chat_id in chat_ids & connection.weights.keys():
+            del connection.weights[chat_id]
+            connection.must_reopen |= not self._url  # Chroma keeps a dropped index in RAM until it ends
         await self._write(connection, connection.chroma.drop, chat_ids)
         await self._owe_again(chat_ids)
 
