@@ -5,13 +5,16 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 IS_RIGHT_VERSION = -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2>/dev/null
 
-.PHONY: demo demo-xmtp test lint check-python
+.PHONY: demo demo-xmtp demo-inspect test lint check-python
 
 demo: $(VENV)/.has-default
 	$(BIN)/python -m bot_example
 
 demo-xmtp: $(VENV)/.has-xmtp
 	$(BIN)/python -m bot_example --xmtp
+
+demo-inspect: $(VENV)/.has-server
+	$(BIN)/python -m bot_example --inspect
 
 test: $(VENV)/.has-dev
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import sys
 from contextlib import suppress
@@ -31,6 +32,8 @@ async def run_on_telegram(token: str, settings: Settings) -> None:
 
     memory = Memory(settings)
     print(describe_model(settings))
+    # Imports leave some 300,000 lasting objects, and each full collection would stop every handler to walk them.
+    gc.freeze()
     try:
         await build_dispatcher(memory).start_polling(Bot(token.strip()))
     except TokenValidationError, TelegramUnauthorizedError:
@@ -43,10 +46,14 @@ async def run_on_telegram(token: str, settings: Settings) -> None:
         ) from None
 
 
-async def run(*, xmtp: bool) -> None:
+async def run(*, xmtp: bool, inspect: bool) -> None:
     settings = Settings()  # first, so that a bad setting or `.env` file is reported at once
     # Each way to run imports only its own platform, which takes seconds.
-    if xmtp:
+    if inspect:
+        from bot_example.inspect_demo import main as run_inspector
+
+        await run_inspector()
+    elif xmtp:
         from bot_example.xmtp_demo import main as run_on_xmtp
 
         await run_on_xmtp()
@@ -62,11 +69,12 @@ async def run(*, xmtp: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bot_example", description=__doc__)
     parser.add_argument("--xmtp", action="store_true", help="run on XMTP instead of Telegram")
+    parser.add_argument("--inspect", action="store_true", help="open the web inspector on the tour's data")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
     try:
         with suppress(KeyboardInterrupt):
-            asyncio.run(run(xmtp=arguments.xmtp))
+            asyncio.run(run(xmtp=arguments.xmtp, inspect=arguments.inspect))
     except MemoryPluginError as error:
         sys.exit(str(error))
 

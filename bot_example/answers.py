@@ -1,44 +1,44 @@
 """What the bot says, on any platform."""
 
-import asyncio
 import logging
-import re
+from typing import Any
 
-from memory_plugin import Kind, MemoryContext, Settings
-from memory_plugin.model.errors import describe
-from memory_plugin.providers import lazy_litellm
-from memory_plugin.providers.models import connection
+from memory_plugin import Kind, MemoryContext, MemoryTools, ModelError, Settings, ask_model
 
 SYSTEM = "You are a friendly assistant in a chat. Answer briefly, and do not invent what you do not remember."
 LONGEST_ANSWER = 2000  # fits a Telegram message even if every character is an emoji
+TOOL_ROUNDS = 4
 
 
-async def answer(context: MemoryContext, settings: Settings) -> str:
+async def answer(context: MemoryContext, tools: MemoryTools, settings: Settings) -> str:
     if settings.llm_model:
         try:
-            return (await ask_model(context, settings))[:LONGEST_ANSWER] or quote_memory(context)
-        except Exception as error:
-            logging.getLogger(__name__).error("The model did not answer: %s", describe(error))
+            return (await from_model(context, tools, settings))[:LONGEST_ANSWER] or quote_memory(context)
+        except ModelError as error:
+            logging.getLogger(__name__).error("The model did not answer: %s", error)
     return quote_memory(context)
 
 
-async def ask_model(context: MemoryContext, settings: Settings) -> str:
-    litellm = await asyncio.to_thread(lazy_litellm.load)  # `import litellm`, without blocking the bot
-    response = await litellm.acompletion(
-        messages=context.as_messages(system=SYSTEM), timeout=settings.llm_timeout, **connection(settings)
-    )
-    return str(response.choices[0].message.content or "").strip()
+async def from_model(context: MemoryContext, tools: MemoryTools, settings: Settings) -> str:
+    """The context is often enough. When it is not, the model can search, read the log, or save a fact."""
+    messages: list[dict[str, Any]] = [*context.as_messages(system=SYSTEM)]
+    for _ in range(TOOL_ROUNDS):
+        messages.append(reply := await ask_model(settings, messages, tools.schemas))
+        if not reply.get("tool_calls"):
+            return str(reply.get("content", "")).strip()
+        for call in reply["tool_calls"]:
+            result = await tools.call(call["function"]["name"], call["function"]["arguments"])
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+    return ""
 
 
 def quote_memory(context: MemoryContext) -> str:
     """With no model: the best match that is neither a question nor one of the bot's own answers."""
-    shown = {item.id: item for item in context.items}
-    for item in (shown[item_id] for item_id in context.recalled_ids):
+    for item in (hit.item for hit in context.hits):
         text = item.text[: LONGEST_ANSWER // 2]
         if item.kind is Kind.MESSAGE and not text.rstrip().endswith("?"):
             return f"I remember that {item.name or 'someone'} said: “{text}”"
-        # Facts about the speaker are in every context, whether or not they bear on the message.
-        if item.kind not in (Kind.MESSAGE, Kind.REPLY) and _long_words(text) & _long_words(context.query):
+        if item.kind not in (Kind.MESSAGE, Kind.REPLY):
             return f"I remember: “{text}”"
     return "I remember nothing about that here." if context.query.rstrip().endswith("?") else "Noted."
 
@@ -47,7 +47,3 @@ def describe_model(settings: Settings) -> str:
     if settings.llm_model:
         return f"Answers come from {settings.llm_model}."
     return "No model is configured (MEMORY_LLM_MODEL), so the bot answers by quoting what memory found."
-
-
-def _long_words(text: str) -> set[str]:
-    return set(re.findall(r"\w{4,}", text.casefold()))

@@ -6,7 +6,7 @@ from aiogram.types import Message
 
 from aiogram_memory import setup_memory
 from bot_example.answers import answer
-from memory_plugin import Memory, MemoryContext
+from memory_plugin import Memory, MemoryContext, MemoryTools
 
 
 async def is_for_the_bot(message: Message, bot: Bot) -> bool:
@@ -26,7 +26,7 @@ def build_dispatcher(memory: Memory) -> Dispatcher:
         await message.answer("Hello! I remember what you tell me. /memory shows and erases it.")
 
     @dispatcher.message(is_for_the_bot, F.text)
-    async def reply(message: Message, memory_context: MemoryContext) -> None:
-        await message.reply(await answer(memory_context, memory.settings))
+    async def reply(message: Message, memory_context: MemoryContext, memory_tools: MemoryTools) -> None:
+        await message.reply(await answer(memory_context, memory_tools, memory.settings))
 
     return dispatcher

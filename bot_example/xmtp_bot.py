@@ -7,7 +7,7 @@ from xmtp_content_type_reply import Reply
 
 from bot_example.answers import answer
 from memory_plugin import Memory
-from xmtp_memory import recall, setup_memory, text_of
+from xmtp_memory import recall, setup_memory, text_of, tools
 
 MENTION = "@bot"
 
@@ -25,6 +25,6 @@ def equip(agent: Agent, memory: Memory, **options: Any) -> None:
     async def reply(ctx: Any) -> None:
         if is_for_the_bot(ctx):
             context = await recall(ctx, text_of(ctx.message).replace(MENTION, "").strip())
-            await ctx.send_text_reply(await answer(context, memory.settings))
+            await ctx.send_text_reply(await answer(context, await tools(ctx), memory.settings))
 
     agent.on("message", reply)

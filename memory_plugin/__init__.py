@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from memory_plugin.model.media import Media, MediaReader
     from memory_plugin.model.settings import Persona, Settings
     from memory_plugin.model.stats import Stats
+    from memory_plugin.providers.answering import ask_model
     from memory_plugin.providers.embedders import Embedder
     from memory_plugin.providers.models import Completion, Model, ModelError
     from memory_plugin.recall import Expert, Hit, MemoryContext, Quote
@@ -75,6 +76,7 @@ __all__ = [
     "Stay",
     "StoreError",
     "Survey",
+    "ask_model",
 ]
 # Lightest first.
 _MODULES = (
@@ -92,6 +94,7 @@ _MODULES = (
     "providers.embedders",
     "providers.models",
     "intake.events",
+    "providers.answering",
     "recall",
     "learning.learner",
     "learning.estimate",

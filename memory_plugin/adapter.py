@@ -282,13 +282,14 @@ class Adapter:
         if turn:
             if not turn.is_remembered or (turn.account_id, turn.who.chat) != (account_id, listener.chat):
                 return
-            listener = replace(turn.who, thread_id=listener.thread_id, protected=listener.protected)
             reply_to = turn.message_id if turn.reads.is_open else reply_to
 
         async def record() -> None:
+            memory = (await self.account(account_id)).memory
+            who = turn.who if turn else memory.last_reader(listener, reply_to) or listener
             with current_reads.set(turn.reads if turn else None):
-                await (await self.account(account_id)).memory.record_reply(
-                    listener,
+                await memory.record_reply(
+                    replace(who, thread_id=listener.thread_id, protected=listener.protected),
                     text,
                     message_id=message_id,
                     answers=reply_to,

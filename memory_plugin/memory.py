@@ -173,6 +173,10 @@ class Memory:
         reply.reads = self._runtime.reads.behind_reply(self.agent_id, identity.chat, reply.reply_to, given)
         return await self.record_message(reply)
 
+    def last_reader(self, chat: PlatformIdentity, answers: str | None = None) -> PlatformIdentity | None:
+        """For an adapter: whom memory was read for at the message `answers`, or else lately in this chat."""
+        return self._runtime.reads.awaiting_reply(self.agent_id, chat.chat, answers)
+
     async def flush(self) -> None:
         """Return when all that was recorded is fully indexed, or by its words alone if no embedder loads."""
         await self._runtime.flush()
@@ -275,13 +279,13 @@ class Memory:
                 recent_limit=recent_limit,
                 memory_limit=memory_limit,
             )
-        self._runtime.reads.note(self.agent_id, identity.chat, _reads_of(context, message_id))
+        self._runtime.reads.note(self.agent_id, identity, _reads_of(context, message_id))
         return context
 
     async def preload(self, identity: PlatformIdentity, budget: int = 50_000) -> MemoryContext:
         """The chat's most useful learnt items, as a prompt prefix that stays the same until they change."""
         context = await self.recall.preload(identity, budget=budget)
-        self._runtime.reads.note(self.agent_id, identity.chat, Reads().add(context.items))
+        self._runtime.reads.note(self.agent_id, identity, Reads().add(context.items))
         return context
 
     async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> int:
@@ -359,7 +363,7 @@ class Memory:
 
     def _note_found(self, identity: PlatformIdentity, items: Iterable[Item]) -> None:
         ids = list((read := Reads().add(items)).items)
-        self._runtime.reads.note(self.agent_id, identity.chat, read.add((), ids, ids))
+        self._runtime.reads.note(self.agent_id, identity, read.add((), ids, ids))
 
     def _become(self, agent_id: str) -> None:
         self.agent_id = agent_id
@@ -376,5 +380,5 @@ class Memory:
 
 
 def _reads_of(context: MemoryContext, message_id: str | None = None) -> Reads:
-    reads = Reads([] if message_id is None else [str(message_id)], context.query)
+    reads = Reads([] if message_id is None else [str(message_id)], asked=context.query)
     return reads.add(context.items, (hit.item.id for hit in context.hits), context.recalled_ids)

@@ -12,14 +12,19 @@ from hypothesis import Phase, given, settings
 from memory_plugin import Memory, PlatformIdentity
 from memory_plugin.model import privacy
 from memory_plugin.model.privacy import Grant
+from memory_plugin.storage import removal
+from memory_plugin.storage.removal import Reach
+from memory_plugin.testing import FakeEmbedder
 from tests.support.model_server import ModelServer, echoing_answers, note
 from tests.support.people import files_holding
 from tests.support.reads import everything_read
 from tests.support.stores import empty_store
-from tests.support.world import World, seats, stories
+from tests.support.world import Seat, World, seats, stories
 
-WITHOUT_A_MODEL = stories("say", "say", "remember", "reply", "toggle_sharing", "join_late")
-WITH_A_MODEL = stories("say", "say", "say", "say", "reply", "join_late", "learn")
+WITHOUT_A_MODEL = stories(
+    "say", "say", "remember", "reply", "paraphrase", "toggle_sharing", "join_late", "hide_history"
+)
+WITH_A_MODEL = stories("say", "say", "say", "say", "reply", "paraphrase", "join_late", "learn")
 
 
 def parroting_answers():
@@ -52,7 +57,9 @@ async def world_after(story):
         model = server.settings if any(action == "learn" for action, _ in story) else {}
         with tempfile.TemporaryDirectory() as folder, empty_store(Path(folder), **model) as chosen:
             now = [time.time()]
-            async with Memory(chosen, background=False, clock=lambda: now[0]) as memory:
+            async with Memory(
+                chosen, background=False, clock=lambda: now[0], embedder=FakeEmbedder()
+            ) as memory:
                 world = World(memory, now)
                 await world.play(story)
                 await memory.flush()
@@ -115,11 +122,29 @@ async def check_erasure(story, leaver, everywhere):
         }
         assert not (await memory.record(leaver.identity, world.said["zq1x"].text, message_id="1")).stored
         assert [marker for marker in erased if files_holding(memory, marker)] == []
+        retold = [marker for marker, behind in world.paraphrases.items() if behind & erased]
+        left = repr(
+            [
+                await world.memory.agent(seat.agent).history.export_about(seat.identity.person)
+                for seat in world.seated
+            ]
+        )
+        assert [marker for marker in retold if marker in left or files_holding(memory, marker)] == []
         for seat in world.readers():
             assert not erased & await world.markers_read(seat)
         for marker, said in world.said.items():
             if marker not in erased and world.may_know(said.seat, marker):
                 assert marker in await world.markers_found(said.seat, marker)
+
+
+def test_the_property_fails_when_only_words_tie_a_reply_to_its_sources(monkeypatch):
+    erase = removal.erase
+    monkeypatch.setattr(
+        removal, "erase", lambda tx, *chosen, reach=None: erase(tx, *chosen, reach=Reach.RESEMBLING)
+    )
+    ann, bob = (Seat("default", "telegram", "-1", user) for user in "12")
+    with pytest.raises(AssertionError, match="pq2y"):
+        asyncio.run(check_erasure([("paraphrase", bob)], ann, everywhere=True))
 
 
 @pytest.mark.parametrize("everywhere", [False, True])

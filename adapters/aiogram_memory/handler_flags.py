@@ -27,8 +27,8 @@ def read(handler: HandlerObject) -> Asks:
     given = flags.get(CONTEXT_KEY)
     options = {name: given[name] for name in _COUNTS if name in given} if isinstance(given, Mapping) else {}
     return Asks(
-        context=bool(given) or CONTEXT_KEY in handler.params,
-        tools=bool(flags.get(TOOLS_KEY)) or TOOLS_KEY in handler.params,
+        context=given not in (None, False) or CONTEXT_KEY in handler.params,
+        tools=flags.get(TOOLS_KEY) not in (None, False) or TOOLS_KEY in handler.params,
         options=cast(RecallOptions, options),
         remember=None if remember is None else bool(remember),
     )

@@ -5,7 +5,7 @@ import xmtp_memory.requirements  # isort: split
 import xmtp_memory.workarounds  # noqa: F401
 from memory_plugin.commands import CommandNames
 from memory_plugin.model.unrecorded import off_the_record
-from xmtp_memory.answering import SpeakerBlocked, recall
+from xmtp_memory.answering import SpeakerBlocked, recall, tools
 from xmtp_memory.audience import identify
 from xmtp_memory.content import text_of
 from xmtp_memory.replies import AudienceChanged
@@ -23,4 +23,5 @@ __all__ = [
     "run_forever",
     "setup_memory",
     "text_of",
+    "tools",
 ]

@@ -47,11 +47,21 @@ async def recall(
 
     `query` is the message's text unless given. `options` are those of `Memory.context`, such as `budget`.
     """
-    if ctx not in _turns:
-        raise SettingsError("recall needs a message of an agent that was given to setup_memory.")
-    answering, turn = _turns[ctx]
-    current_turn.set(turn)  # so that this task's replies are tied to the context
+    answering, turn = _resume(ctx)
     return await answering.recall(turn, query, options)
+
+
+async def tools(ctx: MessageContext) -> MemoryTools:
+    """The `memory_tools` of `ctx`'s message, for the same places as `recall`."""
+    answering, turn = _resume(ctx)
+    return await answering.tools(turn)
+
+
+def _resume(ctx: MessageContext) -> tuple[Answering, XmtpTurn]:
+    if ctx not in _turns:
+        raise SettingsError("This needs a message of an agent that was given to setup_memory.")
+    current_turn.set(_turns[ctx][1])  # so that this task's replies belong to the message
+    return _turns[ctx]
 
 
 class Answering:
@@ -95,7 +105,7 @@ class Answering:
                     await self.recall(turn, None, {}) if turn.context is None else turn.context
                 )
             if turn and "memory_tools" in names:
-                given["memory_tools"] = await self._tools(turn)
+                given["memory_tools"] = await self.tools(turn)
             await resolved(handler(payload, **given))
 
     async def recall(self, turn: XmtpTurn, query: str | None, options: RecallOptions) -> MemoryContext:
@@ -110,7 +120,7 @@ class Answering:
             platform = XmtpPlatform(group, adder.user_id, self._roster)
             await (await self._account.commands()).greet(Incoming(adder), platform)
 
-    async def _tools(self, turn: XmtpTurn) -> MemoryTools:
+    async def tools(self, turn: XmtpTurn) -> MemoryTools:
         is_synced = turn.recalled_in_epoch is not None or await self._prepare_read(turn) is not None
         nobody = PlatformIdentity.unknown(PLATFORM, turn.who.user_id)
         return await self._adapter.tools(turn, reader=turn.who if is_synced else nobody)

@@ -16,6 +16,7 @@ async def play_tour(stage: Stage, memory: Memory) -> None:
     await _in_a_group(stage, memory)
     await _a_secret(stage, memory)
     await _long_ago(stage, memory)
+    await _catching_up(stage, memory)
     await _forgetting(stage)
 
 
@@ -54,10 +55,32 @@ async def _long_ago(stage: Stage, memory: Memory) -> None:
     await stage.say(bob, f"{stage.mention} how can I unlock our garden hut?", garden)
 
 
+async def _catching_up(stage: Stage, memory: Memory) -> None:
+    ann, bob, cat, dan = map(stage.person, ("Ann", "Bob", "Cat", "Dan"))
+    club = stage.group(GROUP, ann)
+    stage.heading("4. What did I miss, and who knows about it?")
+    asked = await stage.say(
+        bob, "Does the club owe tax on membership fees? I understand nothing about taxes.", club
+    )
+    await stage.say(
+        dan,
+        "I'm an accountant. Fees are exempt, but the club must still file a tax return by May.",
+        club,
+        reply_to=asked.message,
+    )
+    await stage.say(
+        cat, "The old bridge is closed, so on Saturday we take the path through the vineyard.", club
+    )
+    await memory.flush()
+    stage.narrate("Ann has been away. The bot answers her in private:")
+    await stage.say(ann, "/memory digest", club)
+    await stage.say(ann, "/memory who taxes", club)
+
+
 async def _forgetting(stage: Stage) -> None:
     ann, cat = stage.person("Ann"), stage.person("Cat")
     club = stage.group(GROUP, ann)
-    stage.heading("4. People are in control")
+    stage.heading("5. People are in control")
     regretted = await stage.say(cat, "Also, my knee operation is in March.", club)
     stage.narrate("Cat thinks better of that, and replies to it:")
     await stage.say(cat, "/memory forget", club, reply_to=regretted.message)

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
-from memory_plugin.erasure import resemblance
 from memory_plugin.erasure.purge import purge
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import ALL_AGENTS
@@ -26,23 +25,17 @@ class Eraser:
     async def person(self, identity: PlatformIdentity) -> int:
         """What they said in this chat, what was learnt about them there, and the replies that were shown it."""
         await self._commit_queued()
-        small_talk = await self._small_talk(await self._chat_ids(identity.home), identity.person)
         return await self._erase(
             lambda tx: erasing.erase_person(
-                tx, chats.ensure(tx, self._agent, identity).id, identity.person, tx.now, small_talk
+                tx, chats.ensure(tx, self._agent, identity).id, identity.person, tx.now
             )
         )
 
     async def person_everywhere(self, person: str) -> int:
         """The same in every chat of this agent and of the agents that it is linked to."""
         await self._commit_queued()
-        small_talk = await self._small_talk(
-            await self._db.read(erasing.chats_with, self._with_linked, person), person
-        )
         return await self._erase(
-            lambda tx: sum(
-                erasing.erase_everywhere(tx, each, person, tx.now, small_talk) for each in self._with_linked
-            )
+            lambda tx: sum(erasing.erase_everywhere(tx, each, person, tx.now) for each in self._with_linked)
         )
 
     async def message(self, identity: PlatformIdentity, message_id: str) -> int:
@@ -100,11 +93,6 @@ class Eraser:
         if key is None:
             return [chat.id for chat in await self._db.read(chats.of_agent, self._agent)]
         return [chat.id] if (chat := await self._db.read(chats.find, self._agent, key)) else []
-
-    async def _small_talk(self, chat_ids: list[int], person: str) -> list[int]:
-        return await resemblance.small_talk(
-            self._store, await self._db.read(erasing.short_messages_shown, chat_ids, person)
-        )
 
     async def _erase(self, mark: Callable[[Transaction], int]) -> int:
         return await self._db.write(mark) + await purge(self._store)

@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from rapidfuzz import fuzz, process
-
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.intake.spam import check
 from memory_plugin.intake.spam.repeats import Said
 from memory_plugin.intake.spam.score import SpamScore
+from memory_plugin.language.edits import taken_out
 from memory_plugin.language.terms import terms_of
 from memory_plugin.model.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
 from memory_plugin.model.limits import GRACE_AFTER_REMOVAL
@@ -20,9 +19,6 @@ from memory_plugin.storage.lookup import Stored
 from memory_plugin.storage.rows import decode_body
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import Content, NewItem
-
-_TYPO = 75  # percent alike
-_MAX_TYPOS = 20
 
 
 def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> Receipt:
@@ -179,9 +175,13 @@ def _revise(
     if isinstance(message, BotReply) and provenance:
         replies.link(tx, known.id, provenance, message.reads.recalled)
         replies.inherit_more(tx, known.id, provenance)
-    elif taken_out := _taken_out(body["text"], text):
-        replies.erase_repeats_of(tx, chat, known.id, taken_out)
+    elif message.edited_at:
+        replies.erase_repeats_of(tx, chat, known.id, taken_out(body["text"], text))
         removal.owe_purge(tx)
+        was = Said(body["text"], known.at)
+        check.after_edit(
+            tx, chat.id, message.identity.person, known.id, was, is_hidden=known.status == Status.SPAM
+        )
     return replace(receipt, stored=True, item_id=known.id)
 
 
@@ -196,17 +196,3 @@ def _with_file_text(message: Message, stored: str, details: dict[str, Any]) -> t
         of_file, details = "", {**details, "file_id": message.file_id}
     details = {**details, "file_text_length": len(of_file)}
     return own + of_file, {name: value for name, value in details.items() if value}
-
-
-def _taken_out(old: str, new: str) -> str:
-    """The words that an edit removed, but for those that it only spelt anew."""
-    kept, old_words = set(terms_of(new)), old.split()
-    removed = [word for word in old_words if not kept.issuperset(terms_of(word))]
-    if len(removed) <= _MAX_TYPOS:
-        added = list(filter(str.isalpha, set(new.split()) - set(old_words)))
-        removed = [
-            word
-            for word in removed
-            if not (word.isalpha() and process.extractOne(word, added, scorer=fuzz.ratio, score_cutoff=_TYPO))
-        ]
-    return " ".join(removed)

@@ -8,7 +8,9 @@ from typing import Self
 
 from cachetools import LRUCache
 
+from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import Item
+from memory_plugin.model.unrecorded import is_off_the_record
 
 _KEPT_PER_CHAT = 8
 _KEPT_ITEMS = 20_000  # over all chats
@@ -20,6 +22,7 @@ class Reads:
     """All that was read for one message or, outside a handler, by one call."""
 
     message_ids: list[str] = field(default_factory=list)  # what it was read for
+    reader: PlatformIdentity | None = None  # whom it was first read for
     asked: str = ""  # the message's text, as it was then
     items: dict[int, Item] = field(default_factory=dict)
     matches: set[int] = field(default_factory=set)  # the items that a query found; the rest is background
@@ -53,12 +56,22 @@ class RecentReads:
     def __init__(self) -> None:
         self._by_chat = LRUCache[tuple[str, str | None], list[Reads]](_KEPT_ITEMS, getsizeof=_size)
 
-    def note(self, agent: str, chat: str | None, read: Reads) -> None:
+    def note(self, agent: str, reader: PlatformIdentity, read: Reads) -> None:
         if (running := current_reads.get()) and running.is_open:
             read = running.add(read.items.values(), read.matches, read.recalled)
+        elif is_off_the_record.get():  # as in a command, whose answer is not stored
+            return
+        read.reader, chat = read.reader or reader, reader.chat
         kept = [each for each in self._by_chat.get((agent, chat), ()) if each is not read]
         if read.awaits_reply and _size(kept := [*kept[1 - _KEPT_PER_CHAT :], read]) <= _KEPT_ITEMS:
             self._by_chat[agent, chat] = kept
+
+    def awaiting_reply(self, agent: str, chat: str | None, answers: str | None) -> PlatformIdentity | None:
+        """Whom a reply outside a handler most likely answers."""
+        kept = self._by_chat.get((agent, chat), [])
+        own = [each for each in kept if answers in each.message_ids]
+        lately = [each for each in kept if each.at > time.monotonic() - _QUEUE_SECONDS]
+        return next((each.reader for each in own or reversed(lately)), None)
 
     def behind_reply(self, agent: str, chat: str | None, answers: str | None, given: Reads | None) -> Reads:
         """All that a reply may have been written from."""

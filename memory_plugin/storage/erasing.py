@@ -1,10 +1,11 @@
 """What each kind of erasure chooses. `removal` does the rest."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, func, or_, select, true, tuple_
 
+from memory_plugin.language.small_talk import is_small_talk
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import BOT, Kind
 from memory_plugin.storage import chats, lookup, moving, removal
@@ -18,18 +19,15 @@ from memory_plugin.storage.sql.session import Transaction
 _BATCH = 2000
 _COMPARED_AT_ONCE = 200
 _SMALL_TALK_BYTES = 400  # of a stored body, which holds the author's names too
-_SMALL_TALK_CHECKED = 300  # of a person's newest short messages; the rest count as more than small talk
 
 
-def erase_person(
-    tx: Transaction, chat_id: int, person: str, until: float, small_talk: Collection[int] = ()
-) -> int:
+def erase_person(tx: Transaction, chat_id: int, person: str, until: float) -> int:
     chats.change_member(tx, chat_id, person, erased_until=until)
     is_here = select(items.c.id).where(items.c.id == votes.c.item_id, items.c.chat_id == chat_id).exists()
     tx.execute(delete(votes).where(votes.c.person == person, is_here))
     own, about, answers = _of_person(person)
     steps = (
-        (own & ~one_of(items.c.id, small_talk), Reach.ALL),
+        (own & ~one_of(items.c.id, _small_talk(tx, chat_id, person)), Reach.ALL),
         (own, Reach.NAMING),
         (about, Reach.ALL),
         (answers, Reach.RESEMBLING),
@@ -37,11 +35,9 @@ def erase_person(
     return sum(removal.erase(tx, items.c.chat_id == chat_id, chosen, reach=reach) for chosen, reach in steps)
 
 
-def erase_everywhere(
-    tx: Transaction, agent: str, person: str, until: float, small_talk: Collection[int] = ()
-) -> int:
+def erase_everywhere(tx: Transaction, agent: str, person: str, until: float) -> int:
     state.put(tx, everywhere_key(agent, person), until)
-    return sum(erase_person(tx, each, person, until, small_talk) for each in chats_with(tx, [agent], person))
+    return sum(erase_person(tx, each, person, until) for each in chats_with(tx, [agent], person))
 
 
 def everywhere_key(agent: str, person: str) -> str:
@@ -133,20 +129,6 @@ def count(
     return int(tx.execute(counted).scalar_one())
 
 
-def short_messages_shown(tx: Transaction, chat_ids: Sequence[int], person: str) -> dict[int, str]:
-    """A person's texts that might be small talk, and that something derives from."""
-    chosen = (
-        one_of(items.c.chat_id, chat_ids),
-        items.c.author == person,
-        items.c.kind == Kind.MESSAGE.value,
-        func.length(contents.c.data) <= _SMALL_TALK_BYTES,
-        select(sources.c.item_id).where(sources.c.source_id == items.c.id).exists(),
-    )
-    newest = select(items.c.id, contents.c.data).select_from(WITH_CONTENTS).where(*chosen, ALIVE)
-    rows = tx.execute(newest.order_by(items.c.at.desc()).limit(_SMALL_TALK_CHECKED))
-    return {item_id: decode_body(body).get("text", "") for item_id, body in rows}
-
-
 def erased_messages(tx: Transaction, agent: str, prefix: str, after_tick: int) -> tuple[int, list[str]]:
     """The ids of messages erased since then in chats whose key holds `prefix`, and the tick to go on from."""
     chat = schema.chats.c
@@ -195,6 +177,13 @@ def settle_comparisons(
     deleted = removal.mark_deleted(tx, list(originals), Reach.RESEMBLING, originals)
     removal.leave_tombstones(tx, deleted)
     return len(deleted)
+
+
+def _small_talk(tx: Transaction, chat_id: int, person: str) -> list[int]:
+    theirs = items.c.chat_id == chat_id, items.c.author == person, items.c.kind == Kind.MESSAGE.value
+    short = select(items.c.id, contents.c.data).select_from(WITH_CONTENTS)
+    rows = tx.execute(short.where(*theirs, func.length(contents.c.data) <= _SMALL_TALK_BYTES, ALIVE))
+    return [item_id for item_id, body in rows if is_small_talk(decode_body(body).get("text", ""))]
 
 
 def _of_person(person: str) -> tuple[ColumnElement[bool], ...]:

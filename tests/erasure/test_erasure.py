@@ -120,9 +120,7 @@ async def test_expiry_retention_and_removal_erase_by_the_clock(settings):
         assert await found(memory, ann_dm, "words") == ["deserted words"]
         now[0] += GRACE_AFTER_REMOVAL.total_seconds()
         await expiry.apply_retention(memory.store)
-        assert [files_holding(memory, word) for word in ("brief", "timed", "ancient", "deserted")] == [
-            []
-        ] * 4
+        assert [files_holding(memory, word) for word in ("brief", "timed", "ancient", "deserted")] == [[]] * 4
 
 
 @embedded_only
@@ -147,3 +145,31 @@ async def test_a_group_keeps_its_memory_and_consents_when_it_moves(memory):
     assert (await memory.record(ann, "zebra before", message_id="1")).refusal is Refusal.REPEAT
     assert (await memory.record(bob_after, "zebra of bob")).refusal is Refusal.OPTED_OUT
     assert sorted(await found(memory, bob_after, "zebra")) == ["zebra before", "zebra just after"]
+
+
+async def test_erasing_a_chat_takes_the_messages_that_are_still_queued(memory):
+    await memory.record(ann, "first")
+    queued = [asyncio.create_task(memory.record(ann, f"zebra {n}", spam_exempt=True)) for n in range(400)]
+    await asyncio.sleep(0)
+    assert await memory.erase.chat(ann.home) == 401
+    assert all(receipt.stored for receipt in await asyncio.gather(*queued))
+    assert (await memory.stats()).messages == 0
+
+
+async def test_an_agent_cannot_erase_another_agents_item(memory):
+    receipt = await memory.record(ann, "zebra")
+    assert await memory.agent("other").erase.item(receipt.item_id) == 0
+    assert await memory.erase.item(receipt.item_id) == 1
+
+
+async def test_a_count_tells_what_would_go_and_erases_nothing(memory):
+    await memory.record(ann, "old", sent_at=ago(days=9))
+    for who in (ann, bob, ann_dm):
+        await memory.record(who, "new")
+    erase = memory.erase
+    assert (await erase.count_person(ann), await erase.count_person_everywhere(ann.person)) == (2, 3)
+    assert (
+        await erase.count_chat(ann.home),
+        await erase.count_chat(ann.home, older_than=timedelta(days=3)),
+    ) == (3, 1)
+    assert await erase.count_agent() == (await memory.stats()).messages == 4

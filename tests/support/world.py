@@ -1,5 +1,6 @@
 """Random goings-on among a few people, chats and agents, in which every text carries a marker of its own."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -63,8 +64,11 @@ class World:
     memory: object
     now: list
     said: dict = field(default_factory=dict)
+    paraphrases: dict = field(default_factory=dict)  # the markers behind each
     sharing: set = field(default_factory=set)
-    closed_at: dict = field(default_factory=dict)
+    closed: set = field(default_factory=set)
+    hiding: set = field(default_factory=set)
+    present_since: dict = field(default_factory=dict)
     seated: set = field(default_factory=set)
     last: Seat = SEATS[0]
     step: int = 0
@@ -80,6 +84,7 @@ class World:
     async def say(self, memory, seat):
         text = f"I collect zq{self.step}x stamps"
         assert (await memory.record(seat.identity, text, message_id=str(self.step))).stored
+        self.present_since.setdefault(seat, self.step)
         self.said[f"zq{self.step}x"] = Said(seat, self.step, text)
 
     async def remember(self, memory, seat):
@@ -94,6 +99,25 @@ class World:
             seat.identity, " ".join(_MARKER.findall(context.formatted)), context=context
         )
 
+    async def paraphrase(self, memory, seat):
+        """A bot that says what it was shown in words of its own, having read it in one of three ways."""
+        if self.step % 3 == 0:
+            context = await memory.context(seat.identity, "stamps Python")
+            shown = context.items
+        else:
+            context, read = (
+                None,
+                memory.messages(seat.identity) if self.step % 3 == 1 else self._search(memory, seat),
+            )
+            shown = await read
+        receipt = await memory.record_reply(seat.identity, f"Да, pq{self.step}y", context=context)
+        if receipt.stored:
+            firsthand = " ".join(item.text for item in shown if item.kind != "reply")
+            self.paraphrases[f"pq{self.step}y"] = set(_MARKER.findall(firsthand))
+
+    async def _search(self, memory, seat):
+        return [hit.item for hit in await memory.search(seat.identity, "stamps Python")]
+
     async def toggle_sharing(self, memory, seat):
         self.sharing ^= {seat.person}
         await memory.set_sharing(seat.identity, seat.person in self.sharing)
@@ -102,7 +126,13 @@ class World:
         if seat.group:
             await memory.controls.set_history_open(seat.identity, False)
             await memory.events.member_joined(seat.identity, datetime.fromtimestamp(self.now[0], UTC))
-            self.closed_at[seat.chat] = self.step
+            self.closed.add(seat.chat)
+            self.present_since[seat] = self.step
+
+    async def hide_history(self, memory, seat):
+        if seat.group:
+            await memory.events.set_hides_history(seat.identity, True)
+            self.hiding.add(seat.chat)
 
     async def learn(self, memory, seat):
         await memory.learn()
@@ -114,7 +144,12 @@ class World:
         said = self.said[marker]
         is_own = said.seat.person == seat.person
         if said.seat.chat == seat.chat:
-            return said.step >= self.closed_at.get(seat.chat, 0)
+            since = self.present_since.get(seat, math.inf) if seat.chat in self.closed | self.hiding else 0
+            if seat.chat in self.closed:
+                since = max(
+                    since, *(step for each, step in self.present_since.items() if each.chat == seat.chat)
+                )
+            return said.step >= since
         if seat.group is None:
             return is_own
         return is_own and said.shareable and seat.person in self.sharing

@@ -99,3 +99,12 @@ async def test_downtime_puts_off_neither_a_deletion_nor_an_expiry(bot):
             lambda tx: list(tx.execute(select(items.c.expires_at)).scalars())
         )
     assert expiries == [pytest.approx(sent_at + 600, abs=0.001)]
+
+
+async def test_an_erased_message_leaves_the_sdks_database_too(bot, ann):
+    kept, regretted = await ann.say("I keep bees."), await ann.say("My door code is 5150.")
+    await ann.say("/memory forget", reply_to=regretted.message_id)
+    assert native.find(bot.agent.client, regretted.message_id) is None
+    assert native.find(bot.agent.client, kept.message_id) is not None
+    await ann.say("And I row.")
+    assert "And I row." in [item.text for item in await bot.items()]

@@ -138,6 +138,7 @@ items = Table(
     _partial("items_by_parent", "parent_id", where="parent_id IS NOT NULL"),
     _partial("items_learnt", "chat_id", "subject", "kind", where="key IS NULL"),
     _partial("items_confined", "chat_id", where="confined"),
+    _partial("items_by_thread", "chat_id", "thread_id", "at", where="thread_id IS NOT NULL"),
     _partial("items_lasting", "chat_id", "author", "traits", where=LASTING.text),
     _partial("items_to_embed", "at", where="vector_id IS NULL"),
     _partial("items_to_archive", "chat_id", "at", where=UNARCHIVED.text),

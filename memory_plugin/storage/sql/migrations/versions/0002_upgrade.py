@@ -66,6 +66,7 @@ def _change_tables() -> None:
     op.create_index("tombstones_by_tick", "tombstones", ["tick"])
     _partial_index("chats_to_erase", "chats", ["erase_at"], "erase_at IS NOT NULL")
     _partial_index("items_confined", "items", ["chat_id"], "confined")
+    _partial_index("items_by_thread", "items", ["chat_id", "thread_id", "at"], "thread_id IS NOT NULL")
     _partial_index("items_lasting", "items", ["chat_id", "author", "traits"], "traits >= 256")
 
 
