@@ -20,7 +20,7 @@ from benchmarks.footprint import resident_megabytes
 from benchmarks.stores import Builder
 from benchmarks.timing import milliseconds, print_table
 from memory_plugin import Memory, Settings
-from memory_plugin.index.vector_index import NO_FILTER, Scan
+from memory_plugin.index.vector_index import Scan, VectorSearch
 from memory_plugin.model.limits import WORKING_SIZE
 from memory_plugin.model.privacy import Grant
 from memory_plugin.providers.vectors import Packed
@@ -58,12 +58,14 @@ async def measure(memory, folder, size):
     }
     for kind, texts in asked.items():
         queries = [row for row in await store.embeddings.embed(texts) if row.any()]
-        for name, index in {"Chroma": store.chroma, "scan": Scan(store.db, store.working_memory)}.items():
+        scan = Scan(store.db, store.working_memory)
+        indexes = {"Chroma alone": VectorSearch(store.chroma), "the scan alone": VectorSearch(scan)}
+        for name, index in (indexes | {"as recall uses them": store.vectors}).items():
             shares, times = [], []
             for query in queries:
                 best = ids[beyond[np.argsort(-packed.cosines(query)[beyond])[:5]]]
-                shares.append(np.isin(best, await index.nearest(CHAT, query, 16, NO_FILTER)).mean())
-                times.append(await milliseconds(index.nearest, CHAT, query, 16, NO_FILTER))
+                shares.append(np.isin(best, await index.nearest(CHAT, query, 16)).mean())
+                times.append(await milliseconds(index.nearest, CHAT, query, 16))
             yield name, f"{len(queries)} {kind}", f"{fmean(shares):.1%}", median(times)
 
 

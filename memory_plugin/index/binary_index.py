@@ -11,7 +11,7 @@ from memory_plugin.providers import vectors
 from memory_plugin.providers.vectors import Vector
 from memory_plugin.storage.reading import Filter
 
-_LONGLIST = 1500  # chosen by their bits against the query's bits, then ranked against its whole vector
+_LONGLIST = 2000  # chosen by their bits against the query's bits, then ranked against its whole vector
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,23 @@
-"""Search by meaning beyond working memory: Chroma where it can answer, and otherwise the scan."""
+"""Search by meaning beyond working memory: Chroma, and the scan where Chroma cannot answer or is not sure."""
 
 from itertools import batched
 from typing import Protocol
 
-import numpy as np
-
 from memory_plugin.index.working_memory import WorkingMemory
 from memory_plugin.model.privacy import Grant
-from memory_plugin.providers.vectors import Packed, Vector
+from memory_plugin.providers.vectors import Nearest, Packed, Vector
 from memory_plugin.storage import stored_vectors
 from memory_plugin.storage.reading import Filter
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.session import Transaction
 
-_SHORTLIST = 120  # of those that the bits rank first, so many are compared by their whole vectors
+_SHORTLIST = 250  # of those that the bits rank first, so many are compared by their whole vectors
 NO_FILTER = Filter()
 
 
 class VectorIndex(Protocol):
-    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int] | None:
-        """Ids of the grant's items that pass the filter, nearest first. None if it cannot answer this read now.
+    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> Nearest | None:
+        """The `count` nearest of the grant's items that pass the filter, or more. None if it cannot answer now.
 
         Items in working memory may be left out. Hidden ones may be listed, so fetch them under the grant.
         """
@@ -30,11 +28,14 @@ class VectorSearch:
         self._indexes = indexes
 
     async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter = NO_FILTER) -> list[int]:
-        """The answer of the first index that has one."""
+        """Item ids, nearest first. The indexes are asked in turn, until one is sure."""
+        found = Nearest({})
         for index in self._indexes:
-            if (ids := await index.nearest(grant, vector, count, where)) is not None:
-                return ids
-        return []
+            if answer := await index.nearest(grant, vector, count, where):
+                found.cosines.update(answer.cosines)
+                if answer.is_sure:
+                    break
+        return found.best(count)
 
 
 class Scan:
@@ -43,10 +44,10 @@ class Scan:
     def __init__(self, db: Database, working_memory: WorkingMemory) -> None:
         self._db, self._working_memory = db, working_memory
 
-    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int]:
+    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> Nearest:
         return await self._db.read(self._nearest, grant, vector, count, where)
 
-    def _nearest(self, tx: Transaction, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int]:
+    def _nearest(self, tx: Transaction, grant: Grant, vector: Vector, count: int, where: Filter) -> Nearest:
         # Members who joined at different times share one index.
         index = self._working_memory.binary_index(tx, grant._replace(since=None), len(vector))
         if grant.since is not None:
@@ -58,5 +59,4 @@ class Scan:
             if len(granted) > size // 2:
                 break
         cosines = Packed.of(list(granted.values()), len(vector)).cosines(vector)
-        ids: list[int] = np.array(list(granted))[np.argsort(-cosines)[:count]].tolist()
-        return ids
+        return Nearest(dict(zip(granted, cosines.tolist(), strict=True)))

@@ -5,8 +5,9 @@ import asyncio
 import pytest
 
 from memory_plugin import Memory
-from memory_plugin.index.vector_index import Scan
+from memory_plugin.index.vector_index import Scan, VectorSearch
 from memory_plugin.model.privacy import Grant
+from memory_plugin.providers.vectors import Nearest
 from memory_plugin.storage import reading
 from memory_plugin.storage.reading import Filter
 from memory_plugin.testing import FakeEmbedder
@@ -31,6 +32,7 @@ async def nearest(memory, index, query, count=1, grant=GROUP, **where):
     ids = await index.nearest(grant, await memory.store.embeddings.query(query), count, Filter(**where))
     if ids is None:
         return None
+    ids = ids.best(count) if isinstance(ids, Nearest) else ids
     found = await memory.store.db.read(reading.by_ids, [grant], ids)
     assert len(found) == len(ids)  # none is erased, listed twice or from another chat
     return [item.text for item in found]
@@ -82,6 +84,21 @@ async def test_a_whole_chat_is_chromas_to_answer_unless_it_is_behind(large, monk
     await large.store.indexer.embed_batch()
     assert await nearest(large, large.store.chroma, "spare key") is None
     assert "flowerpot" in (await nearest(large, large.store.vectors, "spare key"))[0]
+
+
+async def test_the_scan_backs_up_an_index_that_is_not_sure(memory):
+    class Missing:
+        async def nearest(self, *_):
+            return Nearest({0: 0.3}, is_sure=False)
+
+    await memory.record(ann, PET)
+    await memory.flush()
+    search = VectorSearch(Missing(), Scan(memory.store.db, memory.store.working_memory))
+    vector = await memory.store.embeddings.query(PET)
+    assert await search.nearest(GROUP, vector, 2) == [
+        *await memory.store.vectors.nearest(GROUP, vector, 1),
+        0,
+    ]
 
 
 async def test_the_scan_looks_past_what_another_process_has_erased(settings):

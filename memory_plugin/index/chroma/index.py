@@ -16,7 +16,7 @@ from memory_plugin.model.concurrency import thread_pool
 from memory_plugin.model.errors import StoreError, describe
 from memory_plugin.model.privacy import Grant
 from memory_plugin.model.settings import Settings
-from memory_plugin.providers.vectors import Vector, width_of
+from memory_plugin.providers.vectors import Nearest, Vector, width_of
 from memory_plugin.storage import chroma_queue as queue
 from memory_plugin.storage.chroma_queue import LargeChat
 from memory_plugin.storage.reading import Filter, Shape
@@ -64,7 +64,7 @@ class ChromaIndex:
         self._evicted: set[int] = set()  # chats that did not fit under the cap, and are left to the scan
         self._steps: set[asyncio.Task[bool]] = set()
 
-    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> list[int] | None:
+    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> Nearest | None:
         """Chroma filters slowly, so it answers only for a whole chat, and one that it holds in full."""
         connection = self._connection
         if not connection or not connection.chroma.is_open or connection.must_reopen or connection.slow_calls:
