@@ -86,7 +86,7 @@ async def compare(memory, connect, post, messages, size):
             "digest",
             None,
             {"since": newest - timedelta(minutes=300)},
-            memory.learning.digest,
+            memory.digest,
             None,
         ),
     }

@@ -75,7 +75,7 @@ async def test_an_answer_shows_what_it_was_shown_then_and_not_what_would_match_n
     await memory.knowledge.add("Where is the rope? Ask Ann.", source="faq")
     await memory.record(bob, "Where is the rope?", message_id="3")
     context = await memory.context(bob, "Where is the rope?", message_id="3")
-    reply = await memory.record_reply(bob, "In locker 47", answers="3", context=context)
+    reply = await memory.record_reply(bob, "Ask Ann", answers="3", context=context)
     await memory.record(ann, "The rope is in the attic now")
     await memory.record(
         ann, "The rope is in locker 47, top shelf", message_id="1", edited_at=datetime.now(UTC)

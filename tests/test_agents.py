@@ -1,17 +1,18 @@
 import pytest
 
-from memory_plugin import InputError, Memory, Persona
+from memory_plugin import InputError, Persona
 from memory_plugin.intake.knowledge import CHUNK
 from tests.support.people import ann, ann_dm, bob, files_holding, found, shown
 
 HANDBOOK = "\n\n".join(
     f"## Rule {number}\n\n" + f"Clause{number} holds on every weekday. " * 15 for number in range(20)
 )
+from tests.support.looking import fake_memory
 
 
 async def test_agents_have_their_own_chats_stats_persona_and_reset(settings):
     personas = {"sales": Persona(role="You sell ropes")}
-    async with Memory(settings.model_copy(update={"personas": personas})) as support:
+    async with fake_memory(settings.model_copy(update={"personas": personas})) as support:
         sales = support.agent("sales")
         await support.record(ann, "My harness is torn", message_id="1")
         await sales.record(ann, "I want a blue rope", message_id="1")
@@ -26,7 +27,7 @@ async def test_agents_have_their_own_chats_stats_persona_and_reset(settings):
 
 
 async def test_linked_agents_share_what_they_learnt_under_the_audience_rule(settings):
-    async with Memory(settings.model_copy(update={"linked_agents": (("default", "sales"),)})) as memory:
+    async with fake_memory(settings.model_copy(update={"linked_agents": (("default", "sales"),)})) as memory:
         await memory.record(ann_dm, "A raw message about peanuts")
         await memory.remember(ann_dm, "I am allergic to peanuts")
         assert await found(memory.agent("sales"), ann_dm, "peanuts") == ["I am allergic to peanuts"]

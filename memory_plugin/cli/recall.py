@@ -135,7 +135,7 @@ async def digest(shell: Shell, person: Speaker, chat: Where = None, since: Since
     """Sum up what happened since a person last spoke in a chat. The model writes it, if one is set."""
     start = _time(shell, since)
     memory, identity = await shell.speaker(person, chat)
-    found = await memory.learning.digest(identity, since=start)
+    found = await memory.digest(identity, since=start)
     points = [
         {"text": point.text, "thread_id": point.thread_id, "sources": [_line(item) for item in point.sources]}
         for point in found.points

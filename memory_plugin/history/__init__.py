@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import IO
 
 from memory_plugin.history import exports
-from memory_plugin.history.exports import export_person
 from memory_plugin.history.own_import import OwnImport
 from memory_plugin.history.report import ImportReport, OnProgress
 from memory_plugin.history.survey import Survey, survey
@@ -16,7 +15,7 @@ from memory_plugin.model.errors import InputError
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.store import Store
 
-__all__ = ["History", "ImportReport", "Survey", "export_person"]
+__all__ = ["History", "ImportReport", "Survey"]
 
 
 class History:

@@ -17,7 +17,6 @@ from memory_plugin.storage import audiences, chats, erasing
 from memory_plugin.storage.maintenance import exporting
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql.session import Transaction
-from memory_plugin.store import Store
 
 
 def readable_about(tx: Transaction, reader: Reader) -> bytes:
@@ -26,10 +25,6 @@ def readable_about(tx: Transaction, reader: Reader) -> bytes:
     spam = (grant._replace(status=Status.SPAM) for grant in audience.grants if grant.subject is None)
     granted = [*audience.grants, *spam, *privacy.awaiting_confirmation(reader, audience.grants)]
     return _about(tx, str(reader.person), granted, list(audience.chats.values()))
-
-
-async def export_person(store: Store, reader: Reader) -> bytes:
-    return await store.db.read(readable_about, reader)
 
 
 def everything_about(tx: Transaction, agent: str, person: str) -> bytes:

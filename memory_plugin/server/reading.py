@@ -148,7 +148,7 @@ async def who_knows(body: WhoRequest, caller: Calling) -> Experts:
 @router.post("/digest")
 async def digest(body: DigestRequest, caller: Calling) -> Digest:
     """What happened in this chat. The language model writes it, if one is set."""
-    found = await caller.agent(body.agent_id).learning.digest(body.identity(), since=body.since)
+    found = await caller.agent(body.agent_id).digest(body.identity(), since=body.since)
     return Digest(
         context_id=context_id_of(found.read, [item.id for point in found.points for item in point.sources]),
         since=found.since,

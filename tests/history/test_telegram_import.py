@@ -4,11 +4,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from memory_plugin import InputError, Kind, Memory, PlatformIdentity
+from memory_plugin import InputError, Kind, PlatformIdentity
 from memory_plugin.admin import Admin
 from memory_plugin.history import telegram_import
 from tests.history.exports import account, ann, ann_in_basic_group, bob, chat, climbers, said, saved, sent
-from tests.support.looking import stored, texts
+from tests.support.looking import fake_memory, stored, texts
 from tests.support.model_server import ModelServer
 from tests.support.people import ann_dm, bob_dm, found
 
@@ -224,7 +224,7 @@ async def test_an_erasure_holds_though_the_files_clock_is_hours_ahead(memory, ta
 
 
 async def test_opt_in_and_retention_apply(settings, tmp_path):
-    async with Memory(settings.model_copy(update={"consent": "opt_in"})) as memory:
+    async with fake_memory(settings.model_copy(update={"consent": "opt_in"})) as memory:
         await memory.controls.set_consent(bob, True)
         assert (await memory.history.import_file(saved(tmp_path, climbers()))).skipped == {"needs_consent": 2}
         await memory.controls.set_consent(ann, True)
@@ -234,7 +234,10 @@ async def test_opt_in_and_retention_apply(settings, tmp_path):
 
 async def test_history_blocks_nobody_and_reaches_no_model_until_released(settings, tmp_path):
     flood = chat(*(said(number, 1, "Buy my wonderful coins today") for number in range(1, 9)))
-    async with ModelServer() as server, Memory(type(settings)(**dict(settings) | server.settings)) as memory:
+    async with (
+        ModelServer() as server,
+        fake_memory(type(settings)(**dict(settings) | server.settings)) as memory,
+    ):
         await memory.history.import_file(saved(tmp_path, flood))
         await memory.learn()
         stats = await memory.stats()
