@@ -54,7 +54,7 @@ async def measure(settings, messages, large, clock):
             "The largest chat": link("chat", id=in_large.chat),
             "The largest chat, searched": link("chat", id=in_large.chat, q="install driver"),
             "People": "people",
-            "People, searched": link("people", q="person7"),
+            "People, searched": link("people", q="person7_0"),
             "A person": link("person", id=who.person),
             "An answer": link("item", id=(await admin.overview()).latest_answers[0].id),
             "Knowledge": "knowledge",

@@ -217,7 +217,7 @@ class Admin:
     async def people(
         self, search: str = "", *, chat: str | None = None, after: str | None = None, limit: int = PAGE_SIZE
     ) -> Page[Person]:
-        """In order of their keys. `search` is a part of a name, a username or a key."""
+        """In order of their keys. `search` is an id, or whole words of a name or username, in any script."""
         home = None if chat is None else await self.chat_named(chat)
         return await self._read(people.listing, self.agent_id, home, search.strip(), after, limit)
 

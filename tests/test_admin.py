@@ -101,3 +101,20 @@ async def test_counting_an_erasure_changes_nothing(memory, owner):
     await memory.record_reply(ann, "Noted", answers="1")
     item = (await owner.item(said.item_id)).item
     assert await owner.count_erasure(item) == len(await texts(memory)) == await owner.erase_item(item) == 2
+
+
+async def test_people_are_found_by_the_names_that_they_go_by_now(memory, owner):
+    for user_id, group, name, username in (
+        ("1", "-1", "Ann", "old_name"),
+        ("1", "-2", "Анна Ли", "ann_99"),
+        ("2", "-2", "Bob", "___"),
+    ):
+        await memory.record(
+            PlatformIdentity.in_group("telegram", user_id, group, name, username=username), "Hello"
+        )
+    for search in ("анна", "Anna", "@ANN_99", "1", "telegram:1"):
+        assert [each.person for each in (await owner.people(search)).entries] == ["telegram:1"]
+    assert [await owner.person_named(typed) for typed in ("@Ann_99", "@___")] == ["telegram:1", "telegram:2"]
+    for typed in ("@old_name", "@ann", "@"):
+        with pytest.raises(NotFoundError):
+            await owner.person_named(typed)

@@ -2,12 +2,12 @@ import pytest
 
 from memory_plugin import InputError, Persona
 from memory_plugin.intake.knowledge import CHUNK
+from tests.support.looking import fake_memory
 from tests.support.people import ann, ann_dm, bob, files_holding, found, shown
 
 HANDBOOK = "\n\n".join(
     f"## Rule {number}\n\n" + f"Clause{number} holds on every weekday. " * 15 for number in range(20)
 )
-from tests.support.looking import fake_memory
 
 
 async def test_agents_have_their_own_chats_stats_persona_and_reset(settings):

@@ -34,6 +34,16 @@ async def test_a_client_gets_the_tools_of_one_person_in_one_chat(memory):
     assert [fact.text for fact in await memory.facts(bob)] == ["I own a red kayak"]
 
 
+async def test_a_fact_that_repeats_a_result_is_erased_with_its_source(memory):
+    await memory.record(ann, "I am expecting a baby in June")
+    async with Client(create_server(memory, bob)) as client:
+        await client.call_tool("read_messages", {})
+        await client.call_tool("remember", {"text": "My friend is expecting a baby in June"})
+    assert await memory.facts(bob)
+    await memory.forget(ann)
+    assert not await memory.facts(bob)
+
+
 @embedded_only
 @pytest.mark.slow
 async def test_the_command_serves_beside_a_running_bot(tmp_path):

@@ -36,7 +36,7 @@ async def chats(shell: Shell) -> None:
 
 async def people(
     shell: Shell,
-    search: Annotated[str, typer.Argument(help="A part of a name, a username or an id.")] = "",
+    search: Annotated[str, typer.Argument(help="A first or last name, a username or an id.")] = "",
     chat: OneChat = None,
 ) -> None:
     """List the people whom the agent has seen."""

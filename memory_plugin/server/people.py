@@ -155,7 +155,9 @@ async def forget_item(item_id: Annotated[int, Path(ge=1, lt=2**53)], memory: Age
 @router.get("/users")
 async def users(
     memory: Agent,
-    search: Annotated[str, Query(max_length=1000, description="A part of a name, a username or an id")] = "",
+    search: Annotated[
+        str, Query(max_length=1000, description="A first or last name, a username or an id")
+    ] = "",
     group_id: ChatKey | None = None,
     after: Annotated[ChatKey | None, Query(description="The `next` of the page before")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,

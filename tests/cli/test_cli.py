@@ -183,7 +183,7 @@ def test_the_log_facts_who_knows_a_digest_and_notes_by_username():
         await memory.remember(cy, "I do taxes for a living", category="expertise")
 
     with_memory(talk)
-    assert [each["person"] for each in data_of("people", "@cyt")] == ["telegram:3"]
+    assert [each["person"] for each in data_of("people", "@cytax")] == ["telegram:3"]
     assert "Bob" in run("people", "--chat", bob.chat).stdout
     assert [each["message_ids"] for each in data_of("messages", *AS_BOB, "--until", f"{sent(1500):%F}")] == [
         ["1"]

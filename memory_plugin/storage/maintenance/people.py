@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, select, true
 
+from memory_plugin.language.terms import name_terms
 from memory_plugin.model.identity import dm_key
 from memory_plugin.model.items import PERSON_PROFILES, Chat, Item, Kind
 from memory_plugin.model.overview import Audience, ItemView, Membership, Page, Person
@@ -15,7 +16,7 @@ from memory_plugin.storage.maintenance import overview
 from memory_plugin.storage.maintenance.overview import IS_LEARNT, IS_SPOKEN
 from memory_plugin.storage.rows import decode_body, moment
 from memory_plugin.storage.sql.prepared import one_of
-from memory_plugin.storage.sql.schema import chats, contents, items, members, sources
+from memory_plugin.storage.sql.schema import chats, contents, items, members, sources, words
 from memory_plugin.storage.sql.session import Transaction
 
 _MEMBERSHIPS = members.join(chats, chats.c.id == members.c.chat_id)
@@ -29,22 +30,20 @@ def named(tx: Transaction, agent: str, people: Collection[str]) -> dict[str, Per
 
 
 def with_username(tx: Transaction, agent: str, username: str) -> list[Person]:
-    """Names are stored in messages alone, so this reads one of every member's."""
-    wanted = username.casefold()
-    return [each for each in _people(tx, agent).values() if (each.username or "").casefold() == wanted]
+    found = _called(tx, agent, username)
+    return [each for each in found if (each.username or "").casefold() == username.casefold()]
 
 
 def listing(
     tx: Transaction, agent: str, chat: Chat | None, search: str, after: str | None, size: int
 ) -> Page[Person]:
-    """In order of their keys. `search` is a part of a name, a username or a key."""
+    """In order of their keys. `search` is a key, a Telegram id, or whole words of a name or username."""
     chosen = [members.c.chat_id == chat.id] if chat else []
     chosen += [members.c.person > after] if after else []
     query = select(members.c.person).select_from(_MEMBERSHIPS).where(_of(agent), *chosen)
-    if search := search.casefold():
-        candidates = _people(tx, agent, *chosen).values()
-        matches = (each.person for each in candidates if search in _searchable(each))
-        query = query.where(one_of(members.c.person, matches))
+    if search:
+        by_name = (each.person for each in _called(tx, agent, search))
+        query = query.where(one_of(members.c.person, [search, f"telegram:{search}", *by_name]))
     keys = tx.execute(query.distinct().order_by(members.c.person).limit(size + 1)).scalars().all()
     found = named(tx, agent, keys[:size])
     return Page([found[key] for key in keys[:size]], keys[size - 1] if keys[size:] else None)
@@ -145,5 +144,16 @@ def _people(tx: Transaction, agent: str, *conditions: ColumnElement[bool]) -> di
     return found
 
 
-def _searchable(person: Person) -> str:
-    return f"{person.person} {person.name or ''} @{person.username or ''}".casefold()
+def _called(tx: Transaction, agent: str, name: str) -> list[Person]:
+    """Those who go by its words now. Names lie in messages alone, so each chat's word index is asked."""
+    wanted = set(name_terms(name))
+    homes = select(chats.c.id).where(chats.c.agent == agent)
+    for term in wanted:
+        homes = homes.where(
+            select(words.c.item_id).where(words.c.chat_id == chats.c.id, words.c.term == term).exists()
+        )
+    candidates = select(members.c.person).where(one_of(members.c.chat_id, tx.execute(homes).scalars().all()))
+    found = named(tx, agent, set(tx.execute(candidates).scalars())).values()
+    if not wanted:
+        return [each for each in found if name in (each.name, each.username)]
+    return [each for each in found if wanted.issubset(name_terms(each.name, each.username))]
