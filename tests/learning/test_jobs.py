@@ -43,7 +43,7 @@ async def test_the_ladder_climbs_to_an_era_and_is_rebuilt_cheaply_after_an_erasu
 
 async def test_profiles_are_for_those_who_talk_to_the_bot_or_write_much(scene, run):
     cara = member("Cara")
-    await scene.say(ANN, *numbered(20))
+    await scene.say(ANN, *numbered(30))
     await scene.say(BOB, *numbered(5))
     await scene.memory.record_reply(cara, "Welcome", answers=await scene.say(cara, *numbered(3)))
     assert await run("profiles") == {"group_profiles": 1, "member_profiles": 2, "user_profiles": 2}
@@ -51,7 +51,7 @@ async def test_profiles_are_for_those_who_talk_to_the_bot_or_write_much(scene, r
 
     profiles = await scene.stored(Kind.USER_PROFILE)
     assert [item.home for item in profiles] == ["dm_telegram:ann", "dm_telegram:cara"]
-    assert profiles[0].details["total_messages_processed"] == 20
+    assert profiles[0].details["total_messages_processed"] == 30
     assert (await scene.stored(Kind.GROUP_PROFILE))[0].details["active_users"][0] == ANN.person
 
 

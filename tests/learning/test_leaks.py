@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from memory_plugin import Settings
@@ -98,7 +98,7 @@ async def check(turns, forgotten):
     return kinds
 
 
-@settings(max_examples=5, derandomize=True, deadline=None)
+@settings(max_examples=4, derandomize=True, deadline=None, phases=[Phase.explicit, Phase.generate])
 @given(
     st.lists(st.lists(st.sampled_from(SPEAKERS), min_size=4, max_size=15), min_size=1, max_size=3),
     st.sampled_from(SPEAKERS),

@@ -24,7 +24,7 @@ def messages_needed(*, talks_to_bot: bool, is_first: bool) -> int:
     """New messages that earn a person a call."""
     if talks_to_bot:
         return 3 if is_first else 10
-    return 20 if is_first else 50
+    return 30 if is_first else 100
 
 
 def active_in(tx: Transaction, chat: Chat, since_tick: int | None) -> list[str]:

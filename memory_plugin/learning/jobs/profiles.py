@@ -18,7 +18,7 @@ from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
-_GROUP_FIRST, _GROUP_AGAIN = 10, 100  # new messages that earn a group a call
+_GROUP_FIRST, _GROUP_AGAIN = 10, 300  # new messages that earn a group a call
 _GROUP_MESSAGES_SHOWN, _GROUP_SUMMARIES_SHOWN = 60, 3
 _MAX_LABELS, _LABEL_LENGTH = 8, 80
 
