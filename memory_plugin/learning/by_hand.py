@@ -73,7 +73,9 @@ def store(
         if item.id != replaces and chats.by_id(tx, item.chat_id).place != Place.KNOWLEDGE
     ]
     try:
-        item, _ = notes.Writer(tx, chat).store(replace(draft, at=moment(tx.now), cites=cites, shown=repeated))
+        item, _ = notes.Writer(tx, chat, view).store(
+            replace(draft, at=moment(tx.now), cites=cites, shown=repeated)
+        )
     except SourcesChangedError:
         raise InputError(
             "Nothing was stored: the text repeats something that may not be kept in this chat. "

@@ -20,7 +20,7 @@ from memory_plugin.store import Store
 
 _LOOK_EVERY = 5  # seconds, while calls are under way
 _JOBS_EVERY = 600  # seconds between looks for new agents and their jobs
-_PAUSE = 60  # seconds for which a chat is left alone after a fault of ours, or with the day's calls spent
+_PAUSE = 60  # seconds, for one chat after a fault of ours, and for all when no call can be made
 
 
 class LearningLoop:
@@ -28,7 +28,7 @@ class LearningLoop:
         self.store, self.provider = store, Provider(store, own_model)
         self._not_due: dict[Backlog, float] = {}  # until when, unless the backlog changes
         self._seen: tuple[int, list[Backlog]] = (-1, [])  # the backlogs as of a write
-        self._jobs_at = 0.0
+        self._jobs_at = self._paused_until = 0.0
 
     async def tick(self) -> None:
         """Do all that is due, and what becomes due meanwhile. Call it every few seconds."""
@@ -87,7 +87,7 @@ class LearningLoop:
 
     async def _backlogs(self) -> list[Backlog]:
         """Those that may have a batch due. They are read again only after a write."""
-        if not self.provider.is_ready:
+        if not self.provider.is_ready or 0 < self._paused_until - self.store.clock() <= _PAUSE:
             return []
         if (last_write := await self.store.db.read(backlog.last_write)) != self._seen[0]:
             self._seen = last_write, await self.store.db.read(backlog.backlogs)
@@ -118,10 +118,11 @@ class LearningLoop:
             if not is_ours:
                 return _LOOK_EVERY
             try:
-                await extraction.extract(self.store, model, chat, ids, set())
-            except (ModelError, ModelUnavailable) as error:
-                return 0 if isinstance(error, ModelError) else _PAUSE
-            await self._summarise(model, chat, most=3)
+                with suppress(ModelError):  # the batch has been set back
+                    await extraction.extract(self.store, model, chat, ids, set())
+                    await self._summarise(model, chat, most=3)
+            except ModelUnavailable:
+                self._paused_until = self.store.clock() + _PAUSE
         return 0
 
     async def _work_off(self, waiting: Backlog, done: list[Learnt]) -> None:

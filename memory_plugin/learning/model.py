@@ -17,7 +17,6 @@ from memory_plugin.providers.models import (
     LiteLLMModel,
     Model,
     ModelError,
-    connection,  # noqa: F401
     explained,
 )
 from memory_plugin.storage import spending

@@ -10,6 +10,7 @@ from memory_plugin.learning.checks import exclusive_facts, likeness
 from memory_plugin.learning.checks.likeness import gist
 from memory_plugin.model.details import Details
 from memory_plugin.model.items import Chat, Item, Kind, Status
+from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import deriving, learnt, writing
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.sql.session import Transaction
@@ -21,8 +22,9 @@ _DOUBT_LEFT = 0.7  # by each further message that says the same
 class Writer:
     """Stores notes in one chat, within one transaction."""
 
-    def __init__(self, tx: Transaction, home: Chat) -> None:
-        self._tx, self._home = tx, home
+    def __init__(self, tx: Transaction, home: Chat, view: Sequence[Grant]) -> None:
+        """A note merges only into one of `view`, or it would be hidden from those who may read it."""
+        self._tx, self._home, self._view = tx, home, view
         self._stored: dict[str | None, list[Item]] = {}  # by subject
         self._gist = cache(gist)
         self._has_changed = False
@@ -31,7 +33,7 @@ class Writer:
         """The item that holds the draft, and whether it is new. The model calls it the same as `repeated`."""
         tx, home = self._tx, self._home
         if draft.subject not in self._stored:
-            self._stored[draft.subject] = learnt.notes_about(tx, home, draft.subject, _MAX_COMPARED)
+            self._stored[draft.subject] = learnt.notes_about(tx, self._view, draft.subject, _MAX_COMPARED)
         rivals = [note for note in self._stored[draft.subject] if are_comparable(draft, note)]
         twin = self._twin(draft, rivals, repeated)
         note = _merge(tx, home, draft, twin) if twin else deriving.derive(tx, home, draft)

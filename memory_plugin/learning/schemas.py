@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from memory_plugin.model.details import FACT_TYPES, FactType  # noqa: F401
+from memory_plugin.model.details import FACT_TYPES
 
 LEVELS = ("beginner", "intermediate", "advanced")
 _MAX_BRACKETS = 5000  # where a library has raised the recursion limit, deep JSON overflows the C stack

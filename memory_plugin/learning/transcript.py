@@ -7,6 +7,7 @@ from datetime import UTC, tzinfo
 from zoneinfo import ZoneInfo
 
 from memory_plugin.model.items import Chat, Item, Kind
+from memory_plugin.model.privacy import Grant
 from memory_plugin.model.settings import Settings
 
 BUDGET = 8000  # characters of users' text in one prompt, which a small local model can still take in
@@ -21,10 +22,12 @@ class Batch:
     messages: Sequence[Item]
     earlier: Sequence[Item] = ()
     replies: Sequence[Item] = ()  # the bot's
+    private_replies: Sequence[Item] = ()  # those that were shown something which must not be shared
     known: Sequence[Item] = ()  # current notes, which the model may confirm or replace
     people: Sequence[Item] = ()  # a message by each member whom a note may be about
     shows_known: bool = True  # false where the prompt does not ask what a note replaces
     hides_known: bool = False  # some notes are from before a member joined, and so left out
+    view: Sequence[Grant] = ()  # what all of these were read under
     zone: tzinfo = UTC
 
     @property

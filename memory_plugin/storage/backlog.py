@@ -107,11 +107,9 @@ def view_here(tx: Transaction, reader: Reader) -> list[Grant]:
 
 
 def joins(tx: Transaction, chat: Chat) -> list[float]:
-    """When each member came, in order, if the chat hides its past from newcomers."""
-    if chat.shows_past_to_newcomers or owner_of(chat):
-        return []
+    """When each member joined or, failing that, was first seen."""
     came = select(func.coalesce(members.c.joined_at, members.c.seen_at)).where(members.c.chat_id == chat.id)
-    return sorted(filter(None, tx.execute(came.where(members.c.left_at.is_(None))).scalars()))
+    return list(filter(None, tx.execute(came.where(members.c.left_at.is_(None))).scalars()))
 
 
 def owner_of(chat: Chat) -> str | None:

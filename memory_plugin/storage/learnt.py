@@ -38,9 +38,10 @@ def current_notes(tx: Transaction, view: Sequence[Grant], limit: int) -> list[It
     return of_kinds(tx, view, NOTES, CURRENT, limit=limit)
 
 
-def notes_about(tx: Transaction, home: Chat, subject: str | None, limit: int) -> list[Item]:
+def notes_about(tx: Transaction, view: Sequence[Grant], subject: str | None, limit: int) -> list[Item]:
     """Unconfirmed ones and history too. For comparing notes locally, never for a model or a reader."""
-    return of_kinds(tx, whole_chat(home), NOTES, about(subject), limit=limit)
+    unconfirmed = (grant._replace(status=Status.UNCONFIRMED) for grant in view)
+    return of_kinds(tx, [*view, *unconfirmed], NOTES, about(subject), limit=limit)
 
 
 def ended_notes(

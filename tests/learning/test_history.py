@@ -100,6 +100,12 @@ async def test_the_bots_words_are_no_source(scene):
     assert await scene.stored() == []
 
 
+async def test_a_choice_among_the_bots_offers_is_learnt(scene):
+    await scene.memory.record_reply(ANN, "I suggest Hotel Amano or Michelberger.")
+    await scene.learn(ANN, "I'll take the second one", "Ann chose Michelberger")
+    assert await scene.current() == ["Ann chose Michelberger"]
+
+
 async def test_a_reply_that_was_shown_a_shared_item_is_left_out_in_the_group(scene):
     await scene.memory.remember(ANN_DM, "I audit Solidity", shareable=True)
     await scene.memory.set_sharing(ANN_DM, True)
@@ -138,6 +144,22 @@ async def test_where_history_is_hidden_a_newcomer_gets_new_notes_and_nothing_old
     assert not {"zeppelins", "bread"} & set(scene.server.calls[-1].prompt.replace('"', " ").split())
     seen = [fact.text for person in (zoe, ANN) for fact in await scene.memory.facts(zoe, about=person.person)]
     assert seen == ["Zoe: I keep bees", "Ann: I keep wasps"]
+
+
+async def test_someone_first_seen_where_history_is_hidden_gets_their_own_facts(scene):
+    await scene.learn(ANN, "I hoard zeppelins", "Ann hoards zeppelins", replaces=[])
+    await scene.memory.events.set_hides_history(ANN, True)
+    await scene.learn(BOB, "I keep bees", "Bob keeps bees", replaces=[])
+    assert [fact.text for fact in await scene.memory.facts(BOB)] == ["Bob keeps bees"]
+
+
+async def test_a_fact_said_again_after_a_closed_group_grew_is_recalled_again(scene):
+    await scene.memory.controls.set_history_open(ANN, False)
+    await scene.learn(ANN, "I keep bees", "Ann keeps bees", replaces=[])
+    scene.now += 60
+    await scene.memory.events.member_joined(BOB, now(scene))
+    await scene.learn(ANN, "I keep bees", "Ann keeps bees", replaces=[])
+    assert [len(fact.message_ids) for fact in await scene.memory.facts(ANN)] == [1]
 
 
 async def test_remember_replaces_only_what_this_speaker_may(scene):

@@ -14,7 +14,7 @@ from typing import Any, Literal
 WordClass = Literal[
     "sensitive", "personal", "work_verbs", "skill_verbs", "roles", "subjects", "fillers",
     "of", "links", "joins", "breaks", "company", "possessives",
-    "chatter", "first_person", "other_people", "negations",
+    "chatter", "first_person", "other_people", "references", "negations",
     "light", "liking", "working", "dwelling",
 ]  # fmt: skip
 

@@ -121,8 +121,10 @@ def _draft(
         "evidence_count": 1,
     }
     said_at = source.at.astimezone(batch.zone)
-    if "replaces" in note.model_fields_set and batch.shows_known and not batch.hides_known:
-        details["compared"] = True
+    if "replaces" in note.model_fields_set and batch.shows_known:
+        # Otherwise the facts job has a look at it.
+        if not batch.hides_known and all(known.at <= source.at for known in batch.known):
+            details["compared"] = True
     elif provenance == "explicit" and (
         stated := exclusive_facts.stated_in(note.note, speaker(source), note.type)
     ):
@@ -180,10 +182,13 @@ def _substance(message: Item) -> list[str]:
 
 
 def _may_answer(message: Item, line: Item) -> bool:
-    """Somebody else's statement explains a "me too", but not a message that has a subject of its own."""
-    is_statement = line.kind is Kind.MESSAGE and not _QUESTION_MARK.search(line.text)
-    is_anothers = line.author != message.author and line.id != message.parent_id
-    return not (is_statement and is_anothers and len(_substance(message)) > 1)
+    """A statement explains "me too" or "the second one", but not a message that has a subject of its own."""
+    if _QUESTION_MARK.search(line.text) or line.author == message.author or len(_substance(message)) < 2:
+        return True
+    text = message.text[:BUDGET]
+    if line.kind is Kind.REPLY:
+        return mentions(text, "references") or not mentions(text, "first_person")
+    return line.id == message.parent_id or mentions(text, "references")
 
 
 def _is_junk(note: ComparedNote, source: Item, asked: Sequence[Item], batch: Batch) -> bool:

@@ -7,6 +7,7 @@ merge loses a fact, so only notes with the same words count.
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -60,10 +61,10 @@ def contradict(one: Gist, other: Gist) -> bool:
 
 async def cosines(embeddings: Embeddings, gists: Sequence[Gist]) -> Vector:
     """Of each gist with each. Where the embedder fails or cannot read them, by the stems that they share."""
-    try:
-        vectors = await embeddings.embed([each.text for each in gists])
-    except EmbedderError:
-        vectors = np.zeros((len(gists), 0), np.float32)
+    vectors = np.zeros((len(gists), 0), np.float32)
+    if gists:
+        with suppress(EmbedderError):
+            vectors = await embeddings.embed([each.text for each in gists])
     return await asyncio.to_thread(_cosines, vectors, gists)
 
 
