@@ -256,11 +256,12 @@ class Admin:
 
     async def answer(self, reply: Item) -> Answer:
         """What a reply of the bot's answered, and what it was shown at the time."""
-        used, matched = list(reply.details.get("used", ())), set(reply.details.get("recalled", ()))
+        used = reply.details.get("used", [])
         agents = self.agent_id, *self.memory.settings.agents_linked_to(self.agent_id)
 
         def read(tx: Transaction) -> Answer:
             asked = overview.by_ids(tx, agents, [reply.parent_id or 0])
+            matched = overview.matches_of(tx, reply.id)
             edited = overview.edited_after(tx, used, reply.at.timestamp())
             shown = [
                 Shown(item, item.id in matched, item.id in edited)

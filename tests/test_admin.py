@@ -83,7 +83,7 @@ async def test_an_answer_shows_what_it_was_shown_then_and_not_what_would_match_n
     await memory.knowledge.add("We open at nine", source="faq")
     answer = await owner.answer((await owner.item(reply.item_id)).item)
     assert (answer.question.text, answer.gone) == ("Where is the rope?", 1)
-    assert [(each.item.message_ids, each.edited_since) for each in answer.shown] == [(("1",), True)]
+    assert [(each.item.message_ids, *each[1:]) for each in answer.shown] == [(("1",), True, True)]
 
 
 @pytest.mark.parametrize("right", ["I have 3 cats", "I have 2 Cats", "I have no pets"])

@@ -19,8 +19,6 @@ from memory_plugin.model.limits import MAX_TEXT
 
 router = APIRouter(prefix="/{agent}")
 
-_COLOURS = 6  # of a score's parts, in style.css
-
 
 async def _admin(request: Request, agent: str) -> Admin:
     return Admin(request.app.state.memory.agent(agent))
@@ -124,11 +122,7 @@ async def try_question(
         except InputError as error:
             sides.append(error)
     contexts = [each for each in sides if isinstance(each, MemoryContext)]
-    scores = [
-        {name: part for name, part in hit.parts.items() if part > 0} for each in contexts for hit in each.hits
-    ]
-    largest = sorted(((part, name) for parts in scores for name, part in parts.items()), reverse=True)
-    coloured = list(dict.fromkeys(name for _, name in largest))[:_COLOURS]
+    bars = (sum(part for part in hit.parts.values() if part > 0) for each in contexts for hit in each.hits)
     recent = (await admin.chats()).entries
     return await page(
         admin,
@@ -138,8 +132,7 @@ async def try_question(
         form={"q": q, "person": person, "chat": chat, "person2": person2, "chat2": chat2},
         sides=sides,
         in_all=set.intersection(*(set(each.item_ids) for each in contexts)) if contexts else set(),
-        colours={name: number for number, name in enumerate(coloured)},
-        widest=max((sum(parts.values()) for parts in scores), default=0) or 1,
+        widest=max(bars, default=0) or 1,
         chats=recent,
         people=(await admin.people()).entries,
     )

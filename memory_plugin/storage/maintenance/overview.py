@@ -17,7 +17,7 @@ from memory_plugin.storage.chats import SELECT_CHATS
 from memory_plugin.storage.rows import ALIVE, CURRENT, SELECT_ITEMS, moment, selected_item
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.prepared import one_of
-from memory_plugin.storage.sql.schema import UNLEARNT, items, words
+from memory_plugin.storage.sql.schema import UNLEARNT, items, sources, words
 from memory_plugin.storage.sql.session import Transaction
 
 IS_LEARNT = items.c.key.is_(None)
@@ -170,6 +170,12 @@ def latest_answers(tx: Transaction, agent: str, limit: int) -> list[Item]:
         replies = select(items.c.at, items.c.id).where(items.c.chat_id == chat_id, items.c.author == BOT)
         found += map(tuple, tx.execute(replies.order_by(items.c.at.desc()).limit(limit)))
     return by_ids(tx, [agent], [item_id for _, item_id in sorted(found, reverse=True)[:limit]])
+
+
+def matches_of(tx: Transaction, reply_id: int) -> set[int]:
+    """What a reply drew on directly, as against the background that it was shown."""
+    direct = select(sources.c.source_id).where(sources.c.item_id == reply_id, ~sources.c.background)
+    return set(tx.execute(direct).scalars())
 
 
 def edited_after(tx: Transaction, ids: Sequence[int], time: float) -> set[int]:
