@@ -19,7 +19,8 @@ _WORDS = frozenset(
     hallo guten gute morgen tag abend nacht zusammen danke tschüss ciao buongiorno buonasera grazie tutti
     goedemorgen hoi dzień dobry cześć dziękuję hyvää huomenta kiitos hej tack
     merhaba selam günaydın herkese iyi akşamlar geceler teşekkürler halo hai selamat pagi siang malam semua terima kasih
-    xin chào cảm ơn سلام به همه صبح بخیر شب ممنون مرسی خداحافظ مرحبا السلام عليكم صباح مساء الخير شكرا שלום בוקר טוב תודה
+    xin chào cảm ơn سلام به همه صبح بخیر شب ممنون مرسی خداحافظ
+    مرحبا السلام عليكم صباح مساء الخير شكرا שלום בוקר טוב תודה
     नमस्ते सुप्रभात धन्यवाद 你好 大家好 早上好 早安 晚安 谢谢 再见 哈哈 おはよう おはようございます こんにちは ありがとう
     안녕하세요 감사합니다 สวัสดี สวัสดีครับ สวัสดีค่ะ
     👍 👋 🙏 😂 🙂 😊 😀 😄 👌 ☀ 🌞 ☕ 🤗
