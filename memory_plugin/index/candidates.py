@@ -4,14 +4,14 @@ from bisect import bisect_right
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_plugin.index.columns import ItemColumns, Names
+from memory_plugin.index.columns import ItemColumns, Names, merged_names
 from memory_plugin.index.intents import Intents
 from memory_plugin.language.dates import Period
 from memory_plugin.language.terms import Word
@@ -122,9 +122,7 @@ class Candidates:
     @cached_property
     def names(self) -> Names:
         """Each author's display name and username, as this reader has seen them."""
-        if len(self._columns) == 1:
-            return self._columns[0].names
-        return {author: names for columns in self._columns for author, names in columns.names.items()}
+        return reduce(merged_names, (columns.names for columns in self._columns))
 
     @cached_property
     def working(self) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from operator import itemgetter
@@ -19,7 +19,7 @@ NUMBERS = Row._fields[: Row._fields.index("content_id")]
 LABELS = ("kind", "author", "subject", "thread_id")
 
 # A fetched row is a `Row`, then its packed terms and its packed vector.
-_ID, _AT, _AUTHOR, _BODY = (Row._fields.index(name) for name in ("id", "at", "author", "body"))
+_ID, _AT, _KEY, _AUTHOR, _BODY = map(Row._fields.index, ("id", "at", "key", "author", "body"))
 _TERMS, _VECTOR = len(Row._fields), len(Row._fields) + 1
 _in_time = itemgetter(_AT, _ID)
 _BYTES_A_ROW = 1300  # the tuple, its small objects and perhaps its item
@@ -47,14 +47,15 @@ class ItemColumns:
     text_bytes: int
     picked: bool = False  # from long-term memory, for one query
     decoded: dict[int, Item] = field(default_factory=dict)  # the items that reads have shown, by id
-    _from: dict[float, Self] = field(default_factory=dict)  # the last result of `since`
 
     @classmethod
     def of(cls, fetched: Sequence[Any], width: int | None = None, *, picked: bool = False) -> Self:
         rows = sorted(fetched, key=_in_time)
         columns = list(zip(*rows, strict=True)) or [()] * (_VECTOR + 1)
         labels = [list(map(hash, columns[Row._fields.index(name)])) for name in LABELS]
+        # A learnt item bears no username, so a message goes before it.
         newest = dict(zip(columns[_AUTHOR], columns[_BODY], strict=True))
+        newest.update(compress(zip(columns[_AUTHOR], columns[_BODY], strict=True), columns[_KEY]))
         terms = np.frombuffer(b"".join(columns[_TERMS]), np.int32)
         ends = np.fromiter(map(len, columns[_TERMS]), np.int64, len(rows)).cumsum() // 4
         of_text = np.flatnonzero(terms & 1 == 0)  # the others are of the author's name
@@ -92,7 +93,7 @@ class ItemColumns:
             terms=np.concatenate([self.terms[kept_terms], tail.terms]),
             sizes=np.concatenate([self.sizes[kept], tail.sizes]),
             vectors=self.vectors.spliced(kept, tail.vectors),
-            names=self.names | tail.names,
+            names=merged_names(self.names, tail.names),
             text_bytes=self.text_bytes - gone + tail.text_bytes,
             decoded=decoded,
         )
@@ -101,11 +102,24 @@ class ItemColumns:
         """Without what came, or was learnt from what came, before that moment."""
         if moment is None or (kept := np.minimum(self.number("at"), self.number("since")) >= moment).all():
             return self
-        if (cached := self._from.get(moment)) is None:
-            cached = self.of(list(compress(self._as_fetched(0), kept.tolist())), self.vectors.width)
-            self._from.clear()
-            self._from[moment] = cached
-        return cached
+        rows, vectors = list(compress(self.rows, kept.tolist())), self.vectors
+        authors, passages = set(map(itemgetter(_AUTHOR), rows)), kept[vectors.passage_rows]
+        return replace(
+            self,
+            rows=rows,
+            numbers=self.numbers[:, kept],
+            labels=self.labels[:, kept],
+            terms=self.terms[kept.repeat(self.sizes)],
+            sizes=self.sizes[kept],
+            vectors=Packed(
+                vectors.steps[kept],
+                vectors.scales[kept],
+                vectors.passage_steps[passages],
+                vectors.passage_scales[passages],
+                (kept.cumsum() - 1)[vectors.passage_rows[passages]],
+            ),
+            names={author: name for author, name in self.names.items() if author in authors},
+        )
 
     def row(self, index: int) -> Row:
         return Row._make(self.rows[index])
@@ -136,6 +150,16 @@ class ItemColumns:
             end = begin + self.sizes.item(index)
             yield *row, self.terms[begin:end].tobytes(), self.vectors.blob(index)
             begin = end
+
+
+def merged_names(older: Names, newer: Names) -> Names:
+    """The newer ones hold, unless they only lack a username, as those from learnt items do."""
+    known = {
+        person
+        for person in newer.keys() & older.keys()
+        if newer[person] in ((older[person][0], None), (None, None))
+    }
+    return older | {person: name for person, name in newer.items() if person not in known}
 
 
 def _names_in(body: dict[str, Any]) -> tuple[str | None, str | None]:

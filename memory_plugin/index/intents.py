@@ -35,7 +35,7 @@ _GROUPS = {
     "advice": ("advice", "fact"),
     "ignorance": ("ignorance", ""),
 }
-_RIDGE, _STEPS, _MOMENTUM = 0.1, 80, 0.9
+_RIDGE, _STEPS, _MOMENTUM = 0.2, 80, 0.9
 _BIAS = -3  # so that a text unlike any example has none of the intents
 _WORD_SCALE = 1.5  # of all a text's words together, where its vector has a length of 1
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}?؟]|\w+")
@@ -67,7 +67,7 @@ class Intents(NamedTuple):
     def traits(self) -> int:
         """The bits to add to an item's `traits`."""
         bits = round(self.lasting * _LEVELS) << _LEVEL_SHIFT | VITAL * (self.vital >= 0.5)
-        if self.lasting < 0.5:
+        if self.lasting < 0.45:
             return bits | SMALL_TALK * (self.small_talk >= 0.5)
         priority = round(60 * (self.lasting + self.vital + 2 * self.instruction))
         return bits | priority * LASTING | INSTRUCTION * (self.instruction >= 0.5)
@@ -116,8 +116,12 @@ class Classifier:
         if vector is not None and len(vector) == self._of_vector.shape[1]:
             scores += self._of_vector @ vector
         found = Intents(*_sigmoid(scores).tolist())
+        # What reads like a one-off request is less likely to last.
+        lasting = max(
+            found.lasting * (1 - 0.6 * found.asks * (1 - found.instruction)), 0.9 * found.instruction
+        )
         is_sure = found.small_talk > 0.5 and self._small_talk_words.issuperset(_WORD.findall(text.casefold()))
-        return found._replace(small_talk=1.0 if is_sure else min(found.small_talk, 0.99))
+        return found._replace(lasting=lasting, small_talk=1.0 if is_sure else min(found.small_talk, 0.99))
 
 
 _fitted: dict[str, Classifier] = {}

@@ -12,7 +12,7 @@ import numpy as np
 
 from memory_plugin.index import intents
 from memory_plugin.index.candidates import Candidates, Query
-from memory_plugin.index.columns import ItemColumns, Names
+from memory_plugin.index.columns import ItemColumns, Names, merged_names
 from memory_plugin.index.indexer import Indexer
 from memory_plugin.index.vector_index import VectorSearch
 from memory_plugin.index.working_memory import WorkingMemory
@@ -92,8 +92,10 @@ class Retriever:
         for grant in audience.grants:
             newest, beyond = self._newest(tx, audience, grant)
             if beyond and name_terms:
-                names |= ItemColumns.of(searching.speakers(tx, grant, name_terms[:1])).names
-            names |= newest.names
+                names = merged_names(
+                    names, ItemColumns.of(searching.speakers(tx, grant, name_terms[:1])).names
+                )
+            names = merged_names(names, newest.names)
         return names
 
     def zone(self, audience: Audience) -> ZoneInfo:
@@ -150,29 +152,33 @@ def _search_words(tx: Transaction, found: _Found, query: Query, where: Filter) -
     names = ItemColumns.of(found.rows).names if found.rows else {}
     rarest += [terms.name_term(query.words[index].text) for index in terms.people_named(names, query.words)]
 
-    lists, loaded = [], newest.number("id").astype(np.int64)
+    lists = []
     for each in (where, *_within_periods(query, where, newest.number("at").min(initial=math.inf))):
-        passing = searching.passing(tx, grant, each, _NARROW + 1) if each.shape else loaded[:0]
-        held = searching.holders(
-            tx, grant, rarest, each, passing if each.shape and len(passing) <= _NARROW else None
-        )
-        for term, ids in zip(rarest, held, strict=True):
-            if not each.shape and term in counts:
-                older = max(len(ids) - counts[term], 0)
-                found.holders[term] = (
-                    older if len(ids) < searching.MAX_HOLDERS else max(older, found.holders[term])
-                )
-        weights = [
-            math.log(1 + total / (max(len(ids), found.holders.get(term, 0)) + 0.5))
-            for term, ids in zip(rarest, held, strict=True)
+        passing = searching.passing(tx, grant, each, _NARROW + 1) if each.shape else None
+        is_narrow = passing is not None and len(passing) <= _NARROW
+        holders = searching.holders(tx, grant, rarest, each, passing if is_narrow else None)
+        if passing is None:  # these counts are exact, unless they reach the limit
+            for term, ids in zip(rarest, holders, strict=True):
+                estimate = found.holders.get(term, 0) * (len(ids) == searching.MAX_HOLDERS)
+                found.holders[term] = max(len(ids) - counts.get(term, 0), estimate)
+        rarity = [
+            math.log(1 + total / (found.holders.get(term, 0) + counts.get(term, 0) + 0.5)) for term in rarest
         ]
-        ids, places = np.unique(np.concatenate([passing, *held]), return_inverse=True)
-        scores = np.bincount(
-            places, np.repeat([0, *weights], [len(ids) for ids in (passing, *held)]), len(ids)
+        lists.append(
+            _best_older(newest, [*holders, searching.NO_IDS if passing is None else passing], [*rarity, 0])
         )
-        older_ids = np.flatnonzero(~np.isin(ids, loaded, assume_unique=True, kind="sort"))
-        lists.append(ids[older_ids[np.argsort(scores[older_ids], kind="stable")[::-1][:_BY_WORDS]]].tolist())
     found.rows += searching.around(tx, grant, lists)
+
+
+def _best_older(newest: ItemColumns, lists: list[searching.Ids], weights: list[float]) -> list[int]:
+    """Beyond working memory, the ids whose lists weigh the most. Of equals, the newest."""
+    ids, places = np.unique(np.concatenate(lists), return_inverse=True)
+    scores = np.bincount(places, np.repeat(weights, list(map(len, lists))), len(ids))
+    older = np.flatnonzero(
+        ~np.isin(ids, newest.number("id").astype(np.int64), assume_unique=True, kind="sort")
+    )
+    best: list[int] = ids[older[np.argsort(scores[older], kind="stable")[::-1][:_BY_WORDS]]].tolist()
+    return best
 
 
 def _within_periods(query: Query, where: Filter, before: float) -> list[Filter]:

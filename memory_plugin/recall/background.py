@@ -91,7 +91,7 @@ class Background:
         facts = {row: candidates.item(row) for row in rows[is_fact[rows]].tolist()}
         urgency[[row in facts and facts[row].category == "communication" for row in rows.tolist()]] = 2
         cited = {(fact.chat_id, key) for fact in facts.values() for key in fact.message_ids}
-        certainty = np.where(is_fact[rows], 2, intents.lasting_level(traits))
+        certainty = np.where(is_fact[rows], np.inf, traits // (8 * intents.LASTING))
         order = np.lexsort((-candidates.times[rows], -candidates.usefulness[rows], -certainty, -urgency))
         for item in map(candidates.item, rows[order].tolist()):
             if item.kind is Kind.FACT:

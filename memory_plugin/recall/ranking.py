@@ -30,7 +30,7 @@ CHOSEN = {
     "own": 3.0,
     "on_date": 1.0,
     "date_alone": 7.0,
-    "name_alone": 3.0,
+    "name_alone": 2.0,
     "recent": 0.3,  # enough to put the newer of two like statements first
     "usefulness": 3.0,
     "bot_reply": -1.5,  # it repeats what someone said, or guesses
@@ -173,7 +173,7 @@ class Ranking:
             rival = np.partition(cosines, -_RIVALS)[-_RIVALS] if len(cosines) > _RIVALS else 1
             close = cosines >= min(by_chance, max(rival + _CLEAR_LEAD, _FAINT_COSINE))
             # Where the chat has something on the subject, fainter likenesses are worth a look too.
-            may_be_faint = (signals.meaning > 0.3) & close.any() | (signals.values["own_lasting"] > 0.5)
+            may_be_faint = (signals.meaning > 0.3) & close.any() | (signals.values["own_lasting"] > 0.9)
             found |= close | may_be_faint & (cosines >= _FAINT_COSINE)
             found &= (self._timeline.traits & intents.SMALL_TALK == 0) | (signals.coverage > 0.5)
         if "on_date" in signals.values:

@@ -30,6 +30,7 @@ _MAX_LINKED = 16
 _MAX_OF_A_KIND = 40
 
 type Ids = NDArray[np.int64]
+NO_IDS: Ids = np.zeros(0, np.int64)
 
 
 def passing(tx: Transaction, grant: Grant, where: Filter, most: int) -> Ids:

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from memory_plugin import Memory, PlatformIdentity
+from memory_plugin.index.columns import ItemColumns
 from memory_plugin.model.limits import WORKING_SIZE
+from memory_plugin.model.privacy import Grant
 from memory_plugin.providers import vectors
-from memory_plugin.storage import chats
+from memory_plugin.storage import chats, stored_vectors
 from memory_plugin.storage.embedding_queue import Embedded, set_vectors
 from memory_plugin.testing import FakeEmbedder
 from tests.support.people import (
@@ -179,3 +181,20 @@ async def test_lasting_statements_far_back_are_in_every_context(memory):
         await fill(memory, ann_dm, WORKING_SIZE + 10)
         context = await memory.context(ann_dm, "How do magnets work?")
     assert all(text in context.formatted for text in said)
+
+
+async def test_a_late_joiners_share_of_working_memory_is_what_a_load_would_give(memory):
+    long_text = "Every sentence here has its own vector. " * 12
+    for days, (who, text) in zip(
+        (9, 8, 3, 2), [(ann, PET), (ann, long_text), (bob, "hi"), (bob, long_text)], strict=True
+    ):
+        await memory.record(who, f"{text} {days}", sent_at=ago(days=days))
+    await memory.flush()
+    grant = Grant((1,))
+    rows = await memory.store.db.read(stored_vectors.newest, grant)
+    since = ago(days=5).timestamp()
+    cut = ItemColumns.of(rows).since(since)
+    loaded = ItemColumns.of(await memory.store.db.read(stored_vectors.newest, grant._replace(since=since)))
+    assert (cut.rows, cut.names, len(cut.rows)) == (loaded.rows, loaded.names, 2)
+    assert (cut.terms.tolist(), cut.sizes.tolist()) == (loaded.terms.tolist(), loaded.sizes.tolist())
+    assert [cut.vectors.blob(row) for row in (0, 1)] == [loaded.vectors.blob(row) for row in (0, 1)]

@@ -38,6 +38,8 @@ async def test_the_log_runs_oldest_first_and_a_limit_keeps_the_newest(memory):
 @pytest.mark.parametrize("author", ["telegram:3", "3", 3, "@kitty", "@Kitty", "catherine"])
 async def test_ways_to_name_an_author(memory, author):
     assert await log(memory, author=author) == ["two"]
+    await memory.remember(cat, "I row")
+    assert await log(memory, author=author) == ["two"]
     hits = await memory.recall.search(memory.reader(ann), "boat", limit=5, author=author)
     assert [hit.text for hit in hits] == ["boat two"]
     assert await log(memory, ann_dm, author=author) == []
