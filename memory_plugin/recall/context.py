@@ -114,7 +114,8 @@ class Composer:
             self._lengthen(item, 0.9)
         if self._standing_ids:
             self._standing_ids += self._fill(1, self._background.about_speaker(), most=_SPARE_FACTS)
-        hits = tuple(hit for hit in self._hits if hit.is_match and hit.item.id in text.items)
+        shown = (hit for hit in self._hits if hit.is_match and hit.item.id in text.items)
+        hits = tuple(sorted(shown, key=lambda hit: -hit.score))
         return MemoryContext(
             self._identity,
             query,

@@ -29,8 +29,7 @@ CHOSEN = {
     "all_words": 1.0,  # a look-up of a word or two finds its message before any neighbour
     "own": 3.0,
     "on_date": 1.0,
-    "date_alone": 7.0,
-    "name_alone": 2.0,
+    "date_alone": 7.0,  # "what did we discuss last Monday?" has nothing else to go by
     "recent": 0.3,  # enough to put the newer of two like statements first
     "usefulness": 3.0,
     "bot_reply": -1.5,  # it repeats what someone said, or guesses
@@ -38,7 +37,7 @@ CHOSEN = {
     "superseded": -3.0,
 }
 _LEADERS = 3
-_NEAR_BEST = 3.5  # a message that scores within this of the best match needs no evidence of its own
+_NEAR_BEST = 4.5  # a message that scores within this of the best match needs no evidence of its own
 _LINK_COST = 1.5  # how far below a leading hit its replies and its topic's other memories stand
 
 # What counts as evidence. Unrelated texts have a cosine of about 0.1, and a question and its answer about 0.5.

@@ -75,7 +75,7 @@ class MemoryContext:
     query: str = field(repr=False)
     formatted: str = field(default="", repr=False)
     items: tuple[Item, ...] = field(default=(), repr=False)  # all that it shows
-    hits: tuple[Hit, ...] = field(default=(), repr=False)  # those that matched the query
+    hits: tuple[Hit, ...] = field(default=(), repr=False)  # those that matched the query, best first
     recent_ids: tuple[int, ...] = ()  # those of the recent window
     recalled_ids: tuple[int, ...] = ()  # those that feedback on the reply adjusts
     degraded: bool = False  # memory failed, so it is empty

@@ -47,7 +47,6 @@ class Signals:
         self._by_people()
         self._by_words()
         self._by_time()
-        self._by_name_or_date_alone()
         self.values |= {
             "question": self._asks,
             "opening": timeline.opening(),
@@ -188,19 +187,9 @@ class Signals:
                 "date": near,
                 "date_and_tells_when": near * self._tells_time,
             }
-
-    def _by_name_or_date_alone(self) -> None:
-        """Queries such as "what did Ann say?" and "what did we discuss last Monday?" have few other words."""
-        others = (
-            word.text for word, is_name in zip(self.query.words, self.is_name, strict=True) if not is_name
-        )
-        count = sum(1 if len(text) > 2 else 0.1 for text in others)  # Chinese has several terms to a word
-        if self.named:
-            matched = self.coverage[self.named[0] | (self.values["named_in_text"] > 0)].max()
-            self.values["name_alone"] = self.named[0] * (1 - matched) ** 2 / max(count, 1) ** 3
-        if self.query.periods:
-            unmatched = (1 - self.coverage.max()) ** 2
-            self.values["date_alone"] = self.values["on_date"] * unmatched / max(count - 3, 1) ** 2
+            # Chinese has several short terms to a word.
+            count = sum(1 if len(word.text) > 2 else 0.1 for word in self.query.words) - len(self.named)
+            self.values["date_alone"] = (distance == 0) * ((1 - self.coverage.max()) / max(count - 3, 1)) ** 2
 
     def _direction_of_names(self, mentions: Mask) -> Vector | None:
         """A name makes a query resemble every greeting to its bearer. `add_meaning` takes that likeness out."""
