@@ -124,8 +124,8 @@ class ComparedNote(Part):
 
     messages: Numbers = []
     quote: Text
-    note: Sentences
     about: OneLabel = []
+    note: Sentences
     type: Label = _choice(*FACT_TYPES, "group", "interaction", "retraction", "chatter", default="")
     basis: Label = _choice("stated", "guessed", default="stated")
     privacy: Label = _choice("professional", "sensitive", "ordinary", default="ordinary")

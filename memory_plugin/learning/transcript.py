@@ -1,6 +1,7 @@
 """Items as a model sees them. Names and texts are JSON strings, so none can forge a line or a speaker."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -62,7 +63,10 @@ class Batch:
             f"K{number} ({note.at.astimezone(self.zone).date()}) {quoted(note.text, _LONGEST_KNOWN)}"
             for number, note in enumerate(self.known, 1)
         )
-        remarks = {message.id: f" ({labels[message.author]})" for message in self.messages}
+        namesakes = Counter(map(speaker, self.people))
+        remarks = {
+            each.id: f" ({labels[each.author]})" for each in self.messages if namesakes[speaker(each)] > 1
+        }
         heading = "Known notes:" if self.known else "Known notes: none"
         lines = _lines(self.messages, self.conversation, self.zone, remarks)
         return "\n".join([f"People: {', '.join(people)}", heading, *known, "Chat:", *lines])

@@ -195,6 +195,8 @@ def _is_junk(note: ComparedNote, source: Item, asked: Sequence[Item], batch: Bat
     """A bare "yes" says something only as the answer to a question."""
     if not _substance(source) and not any(_QUESTION_MARK.search(item.text) for item in asked):
         return True
+    if note.type == "retraction" and not (batch.known or batch.hides_known):
+        return True
     if (name := _EXAMPLE_NAMES.match(note.note)) and not any(
         name[0] in f"{item.name} {item.text}" for item in (*batch.shown, *batch.people)
     ):
