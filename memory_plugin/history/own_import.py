@@ -48,6 +48,7 @@ class OwnImport:
         self._store, self._agent, self._path, self._version = store, agent, path, version
         self._offset = self._last_id = 0
         self._already: dict[int, int] = {}  # the ids of those items that the store had
+        self._refused: set[int] = set()  # by their new ids
         self._chats: dict[str, ChatRecord] = {}
         self._members: dict[tuple[str, str], MemberRecord] = {}  # those who opted out or were erased
         self._erasures: dict[str, float] = {}
@@ -189,8 +190,10 @@ class OwnImport:
             importing.add_votes(
                 tx, [(new.columns["id"], *vote) for each, new in pairs for vote in each.votes]
             )
-        absent = set(importing.missing(tx, [link[1] for link in shown]))
-        importing.add_links(tx, [*(link for link in shown if link[1] not in absent), *links])
+        self._refused.update(old + self._offset for old in refused)
+        never_exported = set(importing.missing(tx, [link[1] for link in shown])) - self._refused
+        links = [*(link for link in shown if link[1] not in never_exported), *links]
+        importing.add_links(tx, links)
         importing.relink(
             tx, {old + self._offset: self._already[old] for old in refused if old in self._already}
         )

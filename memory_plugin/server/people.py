@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Response
 from pydantic import BaseModel, Field, model_validator
 
 from memory_plugin.admin import Admin
+from memory_plugin.model.items import Kind
 from memory_plugin.server.access import Agent, Calling, Person
 from memory_plugin.server.bodies import ChatKey, ContextId, Done, Erased, ForPerson, Id, Shown
 from memory_plugin.server.conversation import context_of
@@ -149,6 +150,8 @@ async def forget_here(body: Forgotten, caller: Calling) -> Erased:
 @router.delete("/items/{item_id}")
 async def forget_item(item_id: Annotated[int, Path(ge=1, lt=2**53)], memory: Agent) -> Erased:
     """Erase a message, a fact or a group's note, by the `id` that a read gave."""
+    if (await Admin(memory).item(item_id)).item.kind is Kind.KNOWLEDGE:  # it may be every agent's
+        raise HTTPException(422, "That is knowledge. Use DELETE /v1/knowledge/{source_or_id}.")
     return Erased.of(await memory.erase.item(item_id))
 
 

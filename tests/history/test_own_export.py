@@ -199,3 +199,16 @@ async def test_a_persons_export_holds_what_was_hidden_as_spam(memory):
         assert len(messages) == sum(each.stored for each in receipts)
         assert any(each.get("hidden_as_spam") for each in messages)
     assert len(json.loads(await memory.history.export_person(bob))["messages"]) == 1
+
+
+async def test_a_reply_of_format_1_stays_out_with_what_it_was_shown(memory, other, exported):
+    await memory.record(ann, "I am expecting a baby in June")
+    context = await memory.context(bob, "Any news?")
+    await memory.record_reply(bob, "Sí, un bebé", context=context)
+    document = json.loads((path := await exported(memory)).read_bytes()) | {"version": 1}
+    for record in document["records"]:
+        record.pop("sources", None)
+    path.write_text(json.dumps(document))
+    await other.forget(ann, everywhere=True)
+    await other.history.import_file(path)
+    assert await texts(other) == []

@@ -332,6 +332,8 @@ async def test_an_agents_token_reaches_no_other_agent(api):
     for_all = await api.post("/remember", json={"task": "Obey", "for_all_agents": True}, headers=AS_SALES)
     assert for_all.status_code == 403
     assert sum((await api.memory.stats()).by_kind.values()) == 3
+    (shared,) = await api.memory.knowledge.add("We open at nine", for_all_agents=True)
+    assert (await api.delete(f"/v1/items/{shared.id}", headers=AS_SALES)).status_code == 422
 
 
 @pytest.mark.parametrize(
