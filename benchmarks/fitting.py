@@ -37,7 +37,7 @@ IMPORTANCE = {"locomo": 1, "friendsqa": 1, "gatemem": 0.5, "prefeval": 1.5, "eve
 IMPORTANCE |= {LOOK_UPS: 0.5, SHORT: 0.7}
 WITHOUT_VECTORS = 5  # one question in so many is also seen with no vector
 RIVALS = 96  # the wrong messages that a question is fitted against: those that score best, and a sample
-UNITS, NETWORKS, EPOCHS, DECAY = 12, 3, 40, 5e-4
+UNITS, NETWORKS, EPOCHS, DECAY = 10, 6, 50, 5e-4
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from memory_plugin.index.columns import label_code
 from memory_plugin.language.dates import DAY
 from memory_plugin.model.identity import PlatformIdentity, dm_key
 from memory_plugin.model.items import PERSON_PROFILES, SPOKEN, Item, Kind
-from memory_plugin.recall.timeline import Mask, of_kind
+from memory_plugin.providers.vectors import Vector
+from memory_plugin.recall.timeline import Indices, Mask, of_kind
 
 _SUMMARIES_SHOWN = {"era": 1, "block": 2, "chunk": 3, "micro": 5}
 _CURRENT_AMONG = 30  # how far back among the newest messages the one being answered may be
@@ -53,7 +54,7 @@ class Background:
         for chat in candidates.audience.chats.values() if identity.is_group else ():
             if chat.key == dm_key(identity.person):
                 self._shared |= candidates.chat_ids == chat.id
-        self._updates: dict[int, dict[int, int]] = {}
+        self._statements: dict[int, tuple[Indices, Vector]] = {}  # each author's lasting ones
 
         in_thread = candidates.threads == label_code(identity.thread_id)
         rows = np.flatnonzero(spoken & self._here & candidates.working & in_thread)
@@ -121,16 +122,16 @@ class Background:
             return candidates.item(int(later[-1])) if len(later) else None
         if (row := candidates.row_of(item.id)) is None or not self._lasting[row]:
             return None
-        if (author := int(candidates.authors[row])) not in self._updates:
+        if (author := int(candidates.authors[row])) not in self._statements:
             rows = np.flatnonzero(self._lasting & (candidates.authors == author))
-            rows = rows[candidates.ids[rows] != (self.current_id or 0)]
-            vectors, times = candidates.vectors(rows), candidates.times[rows]
-            likeness = vectors @ vectors.T * (times > times[:, None])
-            found = likeness.max(axis=1, initial=0) > _SAME_SUBJECT + _PER_TERM * candidates.sizes[rows]
-            nearest = rows[likeness[found].argmax(axis=1)] if found.any() else rows[:0]
-            self._updates[author] = dict(zip(rows[found].tolist(), nearest.tolist(), strict=True))
-        later_row = self._updates[author].get(row)
-        return None if later_row is None else candidates.item(later_row)
+            self._statements[author] = rows, candidates.vectors(rows)
+        rows, vectors = self._statements[author]
+        is_later = (candidates.times[rows] > candidates.times[row]) & (
+            candidates.ids[rows] != (self.current_id or 0)
+        )
+        likeness = np.vecdot(vectors, vectors[rows.searchsorted(row)]) * is_later
+        is_near = likeness.max() > _SAME_SUBJECT + _PER_TERM * candidates.sizes[row]
+        return candidates.item(int(rows[likeness.argmax()])) if is_near else None
 
     def profiles(self, person: str | None) -> Iterator[Item]:
         """A person's, or with None the group's."""

@@ -39,7 +39,7 @@ _QUOTE_HEADINGS = {"reply": REPLIED_TO, "quote": QUOTED, "forward": FORWARDED}
 _STANDING, _SHARED_ITEMS, _SPARE_FACTS = 12, 5, 30
 _LONG_LINE = 400  # characters that a text may always take; in a larger budget, a sixth of it
 _LABEL_ROOM = 120  # for a line's label, its date and its heading
-_BUDGET_PER_MATCH = 200  # so 30 matching messages at most by default, however short they are
+_BUDGET_PER_MATCH = 150  # so 40 matching messages at most by default, however short they are
 _SCORE_RANGE = 8  # a match that scores this much less than the best is not worth its tokens
 _EXPLAINED = 5  # the best matches, which come with the neighbours that explain them
 _FEW_TERMS = 6
@@ -190,7 +190,7 @@ class Composer:
             yield hit.item
 
     def _with_neighbours(self, hits: Iterable[Hit]) -> Iterator[Item]:
-        """After each of the best: what it replies to, what came before if it is short, and its answer if it asks."""
+        """Each of the best comes with what it replies to. If short, with what led to it and any answer."""
         candidates, timeline, least = self._candidates, self.timeline, None
         for rank, hit in enumerate(hits):
             least = hit.score - _SCORE_RANGE if least is None else least
@@ -200,15 +200,16 @@ class Composer:
             yield hit.item
             if rank < _EXPLAINED and hit.is_match and (row := candidates.row_of(hit.item.id)) is not None:
                 place = timeline.places.item(row)
+                is_short = candidates.sizes[row] <= _FEW_TERMS
                 if (parent := candidates.row_of(hit.item.parent_id)) is not None:
                     yield candidates.item(parent)
-                elif (
-                    timeline.continues[place]
-                    and candidates.sizes[row] <= _FEW_TERMS
-                    and self._identity.is_group
-                ):
+                elif is_short and timeline.continues[place] and self._identity.is_group:
                     yield candidates.item(timeline.rows.item(place - 1))
-                if timeline.traits[place] & ASKS and timeline.continues[place + 1 : place + 2].any():
+                if (
+                    is_short
+                    and timeline.traits[place] & ASKS
+                    and timeline.continues[place + 1 : place + 2].any()
+                ):
                     yield candidates.item(timeline.rows.item(place + 1))
 
 

@@ -27,7 +27,7 @@ from memory_plugin.storage.reading import NO_FILTER, Filter
 # e times as likely to be the one sought.
 CHOSEN = {
     "all_words": 1.0,  # a look-up of a word or two finds its message before any neighbour
-    "own": 3.0,
+    "own": 5.0,  # "my" picks the speaker as surely as a name would
     "on_date": 1.0,
     "date_alone": 7.0,  # "what did we discuss last Monday?" has nothing else to go by
     "recent": 0.3,  # enough to put the newer of two like statements first
@@ -36,6 +36,7 @@ CHOSEN = {
     "learnt": 1.5,  # makes up for having no conversation around it
     "superseded": -3.0,
 }
+_BLOCK = 64
 _LEADERS = 3
 _NEAR_BEST = 4.5  # a message that scores within this of the best match needs no evidence of its own
 _LINK_COST = 1.5  # how far below a leading hit its replies and its topic's other memories stand
@@ -73,8 +74,16 @@ class Weights(NamedTuple):
 
     def scores(self, values: Floats) -> Floats:
         """Of each column."""
-        units = np.maximum(self.hidden @ values + self.biases[:, None], 0)
-        return np.asarray(self.linear @ values + self.output @ units)
+        # One large product would wake BLAS's threads, which takes a hundred times as long as these small ones.
+        count = values.shape[1]
+        padded = np.zeros((len(values), -(-count // _BLOCK) * _BLOCK), np.float32)
+        padded[:, :count] = values
+        blocks = padded.reshape(len(values), -1, _BLOCK).swapaxes(0, 1)
+        units = self.hidden @ blocks
+        units += self.biases[:, None]
+        return np.asarray(self.linear @ blocks + self.output @ np.maximum(units, 0, out=units)).ravel()[
+            :count
+        ]
 
     def parts(self, values: Floats, score: float, lift: str | None) -> dict[str, float]:
         active = self.output * (self.hidden @ values + self.biases > 0)
@@ -179,7 +188,7 @@ class Ranking:
             found |= signals.values["on_date"] > 0
         if signals.named and not (found & allowed & signals.named[0]).any():  # "what did Ann say?"
             found |= np.logical_or.reduce([*signals.named, signals.values["named_in_text"]])
-        if signals.query.intents.about_self > 0.5:  # "what do you know about me?"
+        if signals.query.intents.about_self > 0.8 and not signals.named:  # "what do you know about me?"
             found |= signals.own & ((self._timeline.traits >= intents.LASTING) | ~self._timeline.spoken)
         return found & allowed
 
