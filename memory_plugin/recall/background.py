@@ -22,7 +22,7 @@ _LONG_AGO = 30 * DAY
 _LONGEST_STATEMENT = 500  # characters; a longer message is about something else, whatever it reveals
 # The cosine from which two statements may be on one subject: "I live in Rome", "I moved to Oslo". Long ones
 # reach it by chance, so it rises with their number of terms.
-_SAME_SUBJECT, _PER_TERM = 0.24, 0.015
+_SAME_SUBJECT, _PER_TERM = 0.1, 0.025
 _MAX_UPDATES = 2
 _PROFILE_DETAILS = {
     "role_in_group": "Role",

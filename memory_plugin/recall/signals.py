@@ -92,7 +92,7 @@ class Signals:
             "follows_match": after + timeline.previous(after + timeline.previous(after) / 2),
             "words_alone": self.words * ~compared,
             "tells_when": self._tells_time * asked.when,
-            "own": self.own * (0 if self.named else asked.about_self**2),
+            "own": self.own * (0.0 if self.named else asked.about_self**2),
         }
         if len(self._present):
             # A word is on the query's topic if the messages that hold it are near the query in meaning.

@@ -134,7 +134,11 @@ def _newest(shape: Shape, where: tuple[str, ...]) -> Prepared:
 def notes_about(tx: Transaction, grants: Iterable[Grant], people: Sequence[str]) -> list[Item]:
     """The learnt statements about these people that still hold, oldest first."""
     is_note = items.c.key.is_(None), items.c.kind.in_([kind.value for kind in NOTES])
-    return find(tx, grants, *is_note, one_of(items.c.subject, people), CURRENT)
+    # Sorted here, or the planner would walk the whole chat by time.
+    found = _select(
+        tx, grants, SELECT_ITEMS.where(*is_note, one_of(items.c.subject, people), CURRENT), by_id=False
+    )
+    return sorted(found, key=lambda item: (item.at, item.id))
 
 
 def reply_of_bot(tx: Transaction, grants: Iterable[Grant], chat_id: int, message_id: str) -> list[Item]:
