@@ -34,11 +34,12 @@ class LearningLoop:
         """Do all that is due, and what becomes due meanwhile. Call it every few seconds."""
         running: dict[asyncio.Task[None], Backlog | None] = {}
         turns = Counter[str | int]()  # by agent and by chat
+        jobs_ran = False
         try:
             while True:
                 await self.end_plans()
                 if None not in running.values() and not 0 < self._jobs_at - self.store.clock() <= _JOBS_EVERY:
-                    self._jobs_at = self.store.clock() + _JOBS_EVERY
+                    self._jobs_at, jobs_ran = self.store.clock() + _JOBS_EVERY, True
                     running[asyncio.create_task(log_and_continue("The jobs", self._jobs(), timeout=None))] = (
                         None
                     )
@@ -54,8 +55,12 @@ class LearningLoop:
                         turns.update([agent, chosen.chat_id])
                         busy.add(chosen.chat_id)
                         running[asyncio.create_task(self._turn(chosen, *plan))] = chosen
-                if not running:
+                if not running and not jobs_ran:
                     return
+                if not running:  # once more, for the chats that a job had claimed
+                    soon, jobs_ran = self.store.clock() + _LOOK_EVERY, False
+                    self._not_due = {each: until for each, until in self._not_due.items() if until > soon}
+                    continue
                 done, _ = await asyncio.wait(
                     running, timeout=_LOOK_EVERY, return_when=asyncio.FIRST_COMPLETED
                 )

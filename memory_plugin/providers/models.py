@@ -132,6 +132,10 @@ class LiteLLMModel:
 
     async def _defaults(self) -> dict[str, object]:
         if self._name.startswith("ollama"):
+            # Of a model that is not on its list, litellm asks Ollama the price, and blocks the event loop to do so.
+            free = {"input_cost_per_token": 0, "output_cost_per_token": 0, "mode": "chat"}
+            listing = free | {"litellm_provider": self._name.partition("/")[0]}
+            (await self.load()).model_cost.setdefault(self._name, listing)
             return {"temperature": 0, "num_ctx": _OLLAMA_CONTEXT, "max_tokens": _REPLY_TOKENS}
         listed = await self._listing()
         thinks = listed.get("supports_reasoning")
