@@ -82,10 +82,10 @@ async def compare(memory, connect, post, messages, size):
         "messages, 50 by time": ("messages", None, period | {"limit": 50}, memory.messages, "read_messages"),
         "facts": ("facts", None, {}, memory.facts, None),
         "who knows": ("who", "topic", {}, memory.who_knows, None),
-        "digest, no model": (
+        "digest of 300, no model": (
             "digest",
             None,
-            {"since": newest - timedelta(minutes=300)},
+            {"since": (await memory.messages(who, limit=300))[0].at},
             memory.digest,
             None,
         ),
