@@ -19,6 +19,7 @@ from typing import Any
 from memory_plugin.index.chroma.folder import Checksums, ChromaFolder
 from memory_plugin.model.errors import StoreError
 
+_LESS_MEMORY = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}  # it runs one call at a time
 _START_TIMEOUT = 60  # seconds
 _CALL_TIMEOUT = 15  # writes come in batches that take a second or two
 
@@ -36,7 +37,7 @@ class ChromaProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             cwd=Path(__file__).parent,  # away from the bot's `.env`, which chromadb would read
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=os.environ | _LESS_MEMORY | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             start_new_session=True,
         )
         try:
