@@ -71,6 +71,7 @@ class Background:
         rows = rows[candidates.ids[rows] != (self.current_id or 0)][:recent_limit]
         # Talk from long ago says little about what is going on, so less of it is kept.
         fresh = int(np.count_nonzero(candidates.times[rows] > candidates.query.now.timestamp() - _LONG_AGO))
+        self.is_active = fresh > 0
         newest_first = map(candidates.item, rows[: max(fresh, recent_limit // 4, 2)].tolist())
         self.recent = {item.id: item for item in newest_first}
 

@@ -95,10 +95,11 @@ class Composer:
         self._fill(0.5, self._noted(hits), most=most)
 
     def add_messages(self, hits: Iterable[Hit]) -> None:
-        """The best match comes before the recent window, and the window before the other matches."""
+        """The best match comes before the recent window, and that, unless old, before other matches."""
         recent, matches = self._background.recent.values(), self._with_neighbours(hits)
         self._fill(1, islice(matches, 1))
-        self._fill(0.4, recent)
+        if self._background.is_active:
+            self._fill(0.4, recent)
         # A long text that someone has just pasted is likely what the question is about.
         for item in self._cut:
             if item in recent and item.author != BOT and (self._now - item.at).total_seconds() < _JUST_SAID:

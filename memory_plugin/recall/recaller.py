@@ -288,7 +288,7 @@ def _bearers(reader: Reader, typed: str, names: Names) -> tuple[str, ...]:
         for person, (name, username) in names.items()
         if person != BOT
     }
-    for way in range(4):
+    for way in range(4) if wanted.strip("@") else ():
         if found := tuple(person for person, each in spellings.items() if each[way] == wanted):
             return found
     return (typed,) if ":" in typed else (_as_key(reader, typed),)
