@@ -53,11 +53,9 @@ async def extract(
         raise
     written = [ComparedNote(**note.model_dump(exclude_unset=True)) for note in reply.notes[:_MAX_NOTES]]
     checked = await asyncio.to_thread(lambda: [grounding.check(note, batch) for note in written])
-    checked = [
-        await grounding.check_meaning(store.embeddings, each) if each and each.doubted else each
-        for each in checked
+    verdicts = [
+        kept for each in checked if each and (kept := await grounding.check_meaning(store.embeddings, each))
     ]
-    verdicts = list(filter(None, checked))
     if reply.notes and not verdicts:
         log.info("None of the model's %d notes on a batch was borne out by its messages.", len(reply.notes))
     try:

@@ -21,7 +21,7 @@ async def plan_bowling(scene, **fields):
 
 async def test_any_member_changes_the_groups_plan(scene):
     await plan_bowling(scene)
-    await scene.learn(BOB, "off; karaoke on the 26th", KARAOKE, type="group", replaces=[BOWLING])
+    await scene.learn(BOB, "no bowling; karaoke on the 26th", KARAOKE, type="group", replaces=[BOWLING])
     old, new = await scene.stored()
     assert (old.superseded_at, new.superseded_at) == (new.at, None)
 
@@ -56,11 +56,11 @@ async def test_a_plan_is_history_once_its_day_is_over_in_the_chats_time_zone(sce
 async def test_erasing_the_middle_of_three_does_not_bring_back_the_first(scene):
     said, before = [], []
     for city in ("Oslo", "Lima", "Kyiv"):
-        said.append(await scene.learn(ANN, f"now in {city}", f"Ann is in {city}", replaces=before))
-        before = [f"Ann is in {city}"]
+        said.append(await scene.learn(ANN, f"I stay in {city}", f"Ann stays in {city}", replaces=before))
+        before = [f"Ann stays in {city}"]
     await scene.memory.erase.message(ANN, said[1])
     await scene.memory.learning.run_job("consolidate")
-    assert await scene.current() == ["Ann is in Kyiv"]
+    assert await scene.current() == ["Ann stays in Kyiv"]
 
 
 async def test_neither_hearsay_nor_a_guess_replaces_a_persons_own_word(scene):
@@ -70,6 +70,15 @@ async def test_neither_hearsay_nor_a_guess_replaces_a_persons_own_word(scene):
     await scene.learn(BOB, "Ann is in Lima", "Ann is in Lima", replaces=[own])
     await scene.learn(ANN, "Kyiv is cold", "Ann is in Kyiv", basis="guessed", replaces=[own])
     assert own in await scene.current()
+
+
+@pytest.mark.meaning
+async def test_a_note_replaces_only_one_that_is_related_in_words_or_meaning(scene):
+    known = ["Ann drives a Skoda", "Ann collects medieval manuscripts"]
+    for text in known:
+        await scene.memory.remember(ANN, text)
+    await scene.learn(ANN, "sold my car", "Ann has no car", replaces=known)
+    assert await scene.current() == [known[1], "Ann has no car"]
 
 
 async def test_of_many_notes_the_model_sees_those_that_bear_on_the_batch(scene):
@@ -197,7 +206,7 @@ async def test_a_groups_own_note_is_nobodys_and_learning_leaves_it_alone(scene):
     scene.server.script.append(
         lambda call: {"notes": [call.lines[0].note(type="retraction", replaces=list(call.known.values()))]}
     )
-    await scene.say(ANN, "all plans are off")
+    await scene.say(ANN, "bowling and karaoke are off")
     await scene.memory.learn()
     assert await scene.current() == [BOWLING]
     assert await scene.memory.learning.group_notes(BOB) == [rule]

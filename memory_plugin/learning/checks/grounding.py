@@ -30,7 +30,7 @@ _CATEGORY = {"employer": "expertise", "residence": "personal"} | {name: name for
 _KINDS = {"group": Kind.GROUP_MEMORY, "interaction": Kind.INTERACTION_MEMORY}
 _EXAMPLE_NAMES = re.compile(r"Odile|Tariq|Inés")  # from notes.txt, which small models copy
 _PLACEHOLDER = re.compile(r"(the )?(user|speaker)\b|(el )?usuario\b|пользователь\b", re.IGNORECASE)
-_UNRELATED, _RELATED = 0.12, 0.3  # cosines
+_UNRELATED, _RELATED = 0.15, 0.3  # cosines
 _QUESTION_MARK = re.compile("[?？؟]")
 
 
@@ -40,6 +40,7 @@ class Verdict(NamedTuple):
     repeats: Item | None
     is_retraction: bool  # it only ends `replaces`, and is not stored itself
     doubted: list[Item]  # its evidence, if it has no word in common with that
+    doubted_replaces: list[Item]  # those of `replaces` that have no word in common with it or its messages
 
 
 def check(note: ComparedNote, batch: Batch) -> Verdict | None:
@@ -54,7 +55,8 @@ def check(note: ComparedNote, batch: Batch) -> Verdict | None:
 
     cited, outdated = numbered(batch.messages, note.messages), numbered(batch.known, note.replaces)
     evidence = [*asked, *outdated, *(cited if source in cited else [source])]
-    claim = _roots(note.note) - _roots(" ".join(map(speaker, batch.people)))
+    names = _roots(" ".join(map(speaker, batch.people)))
+    claim = _roots(note.note) - names
     is_supported = any(claim & _roots(item.text) for item in evidence)
     if not is_supported and any(len(claim & _roots(line.text)) > 1 for line in batch.conversation):
         return None  # it tells of one message and quotes another
@@ -65,18 +67,24 @@ def check(note: ComparedNote, batch: Batch) -> Verdict | None:
     replaces = [old for old in outdated if not is_guess and history.may_replace(source.author, old)]
     repeats = next((old for old in numbered(batch.known, note.repeats) if old not in replaces), None)
     is_retraction = note.type == "retraction" and bool(replaces)
-    return Verdict(draft, replaces, repeats, is_retraction, [] if is_supported or is_guess else evidence)
+    said = claim.union(*(_roots(line.text) for line in (*asked, source))) - names
+    unrelated = [old for old in replaces if not said & _roots(old.text)]
+    return Verdict(
+        draft, replaces, repeats, is_retraction, [] if is_supported or is_guess else evidence, unrelated
+    )
 
 
 async def check_meaning(embeddings: Embeddings, verdict: Verdict) -> Verdict | None:
-    """A note with no word of its messages must be their translation or paraphrase, if the embedder can tell."""
+    """Where words show no link between a note and its messages, or a note that it replaces, meaning must."""
     draft = verdict.draft
-    try:
-        texts = [gist(draft.text, draft.name).text, *(item.text for item in verdict.doubted)]
-        note, *said = await embeddings.embed(texts)
-    except EmbedderError:
-        return verdict
-    nearness = max((float(note @ each) for each in said if each.any() and note.any()), default=1)
+    mine = gist(draft.text, draft.name).text
+    for old in verdict.doubted_replaces:
+        if (
+            await _nearness(embeddings, gist(old.text, old.name).text, [mine, draft.cites[0].text])
+            < _UNRELATED
+        ):
+            verdict = verdict._replace(replaces=[each for each in verdict.replaces if each is not old])
+    nearness = await _nearness(embeddings, mine, [item.text for item in verdict.doubted])
     if nearness < _RELATED and draft.details["sensitivity"] == "high":
         details: Details = {**draft.details, "provenance": "inferred", "confidence": CONFIDENCE["inferred"]}
         hidden = replace(
@@ -86,8 +94,17 @@ async def check_meaning(embeddings: Embeddings, verdict: Verdict) -> Verdict | N
             shareable=False,
             details=details,
         )
-        return Verdict(hidden, [], None, False, [])
+        return Verdict(hidden, [], None, False, [], [])
     return verdict if nearness >= _UNRELATED else None
+
+
+async def _nearness(embeddings: Embeddings, text: str, others: Sequence[str]) -> float:
+    """The cosine to the nearest of the others. 1 where the embedder cannot tell, so that the model is believed."""
+    with suppress(EmbedderError):
+        if others:
+            one, *rest = await embeddings.embed([text, *others])
+            return max((float(one @ each) for each in rest if each.any() and one.any()), default=1)
+    return 1
 
 
 def _roots(text: str) -> set[str]:
