@@ -8,12 +8,13 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.crashing import audit
+from benchmarks.crashing import audit, upgrades
 from benchmarks.crashing.bot import WORK, Bot, record
 from benchmarks.crashing.ledger import Ledger
 from benchmarks.data import load_messages
 from benchmarks.timing import print_table
 from memory_plugin import Memory, Settings
+from memory_plugin.testing import FakeEmbedder
 from tests.support.model_server import ModelServer
 
 _RECOVER_EVERY = 25
@@ -58,7 +59,7 @@ async def _until_one_is_erased(ledger):
 
 async def _outgrow_working_memory(settings, ledger, texts):
     numbers = range(1500)
-    async with Memory(settings.model_copy(update={"llm_model": None})) as memory:
+    async with Memory(settings.model_copy(update={"llm_model": None}), embedder=FakeEmbedder()) as memory:
         await record(memory, ledger, texts, numbers)
         await memory.flush()
 
@@ -67,6 +68,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--upgrades", type=int, default=30, help="more kills, on a store of the first format")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     texts = [message.text[:200] for message in load_messages(options.data, 5000)]
@@ -74,7 +76,14 @@ def main():
         faults, met, events = asyncio.run(
             run(Path(folder), texts, options.kills, random.Random(options.seed))
         )
-    rows = [("kills", options.kills), *((f"kills while {work}", met[work]) for work in WORK)]
+        more_faults, more_met = asyncio.run(
+            upgrades.run(Path(folder), options.upgrades, random.Random(options.seed))
+        )
+    faults.update(more_faults)
+    rows = [
+        ("kills", options.kills + options.upgrades),
+        *((f"kills while {work}", count) for work, count in (met + more_met).items()),
+    ]
     rows += [(f"messages {event}", len(events[event])) for event in ("acknowledged", "erased")]
     print_table(("What", "Count"), [*rows, *faults.items()])
     sys.exit(any(faults.values()))

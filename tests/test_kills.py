@@ -2,8 +2,10 @@
 
 import random
 
+import pytest
+
 from benchmarks import kills, two_processes
-from benchmarks.crashing import audit
+from benchmarks.crashing import audit, upgrades
 from benchmarks.crashing.bot import record
 from benchmarks.crashing.ledger import Ledger
 from tests.support.stores import embedded_only, needs_servers
@@ -20,6 +22,7 @@ async def test_the_audit_sees_a_broken_promise(memory, tmp_path):
     assert (faults["acknowledged, but lost"], faults["erased, but back"]) == (1, 1)
 
 
+@pytest.mark.slow
 @embedded_only
 async def test_kills_lose_nothing_and_bring_nothing_back(tmp_path):
     faults, met, events = await kills.run(tmp_path, TEXTS, 6, random.Random(0))
@@ -28,6 +31,14 @@ async def test_kills_lose_nothing_and_bring_nothing_back(tmp_path):
     assert events["erased"]
 
 
+@pytest.mark.slow
+async def test_a_kill_during_an_upgrade_a_change_of_embedder_or_a_move_loses_nothing(tmp_path):
+    faults, _ = await upgrades.run(tmp_path, 3, random.Random(0))
+    assert faults
+    assert not +faults
+
+
+@pytest.mark.slow
 @needs_servers
 async def test_two_processes_outlast_a_kill_and_a_restart_of_the_database(tmp_path):
     faults, figures = await two_processes.run(tmp_path, TEXTS, seconds=5)

@@ -10,13 +10,14 @@ from sqlalchemy import select, true
 from benchmarks.crashing.ledger import marks_in
 from memory_plugin import Memory
 from memory_plugin.erasure.purge import is_due
-from memory_plugin.index.chroma.client import Chroma
+from memory_plugin.index.chroma.client import Chroma, _item_of
 from memory_plugin.model.items import Kind
 from memory_plugin.storage import chroma_queue
 from memory_plugin.storage.maintenance import checking
 from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, selected_item
 from memory_plugin.storage.sql.files import CHROMA_FOLDER
 from memory_plugin.storage.sql.schema import chats, items
+from memory_plugin.testing import FakeEmbedder
 from tests.support.model_server import note
 
 
@@ -26,13 +27,13 @@ def some_notes(call):
 
 
 async def after_kill(settings, ledger):
-    async with Memory(settings, background=False) as memory:
+    async with Memory(settings, background=False, embedder=FakeEmbedder()) as memory:
         return _compare(await memory.store.db.read(_kept), ledger.read())
 
 
 async def after_recovery(settings, ledger, ahead=0):
     """Start as a bot does, let the backlogs drain, and look at the files and Chroma too."""
-    async with Memory(settings, clock=lambda: time.time() + ahead) as memory:
+    async with Memory(settings, clock=lambda: time.time() + ahead, embedder=FakeEmbedder()) as memory:
         store, events = memory.store, ledger.read()
         async with asyncio.timeout(120):
             while await store.db.read(is_due) or not store.leadership.held:
@@ -75,7 +76,7 @@ def _compare(kept, events):
 async def _chroma_differences(settings):
     archived = select(items.c.id).where(items.c.archived == true())
     largest = select(chats.c.id, chats.c.length).order_by(chats.c.length.desc()).limit(1)
-    async with Memory(settings, background=False) as memory:
+    async with Memory(settings, background=False, embedder=FakeEmbedder()) as memory:
         expected = await memory.store.db.read(lambda tx: set(tx.execute(archived).scalars()))
         chat_id, length = await memory.store.db.read(lambda tx: tx.execute(largest).one())
         prefix = await memory.store.db.write(chroma_queue.prefix)
@@ -83,4 +84,4 @@ async def _chroma_differences(settings):
         return int(length > 1500)
     with closing(Chroma(settings.chroma_url or settings.data_dir / CHROMA_FOLDER, prefix)) as chroma:
         held = chroma._collection(chat_id).get(include=[])["ids"]
-    return len(expected ^ set(map(int, held)))
+    return len(expected ^ set(map(_item_of, held)))

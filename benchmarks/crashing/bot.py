@@ -17,6 +17,7 @@ from memory_plugin.index.indexer import Indexer
 from memory_plugin.learning import extraction
 from memory_plugin.model.errors import StoreError
 from memory_plugin.storage.sql import migrations
+from memory_plugin.testing import FakeEmbedder
 from tests.support.people import context_or_empty
 
 WORK = {
@@ -30,8 +31,8 @@ WORK = {
 _NUMBERS_IN_A_LIFE = 1_000_000
 _BURST = 16
 
-_processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload([f"{__package__}.warm"])
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload([f"{__package__}.warm"])
 
 
 class Bot:
@@ -40,9 +41,9 @@ class Bot:
     def __init__(self, settings, ledger, texts, life, *, ahead=0, erases=True, pause=0.1):
         self._settings, self._ledger, self._texts, self._life = settings, ledger, texts, life
         self._ahead, self._erases, self._pause = ahead, erases, pause
-        self._running = _processes.RawArray("i", len(WORK))
-        self._leads = _processes.RawValue("b")
-        process = _processes.Process(target=self._live, daemon=True)
+        self._running = processes.RawArray("i", len(WORK))
+        self._leads = processes.RawValue("b")
+        process = processes.Process(target=self._live, daemon=True)
         process.start()
         self._process = process
 
@@ -73,7 +74,7 @@ class Bot:
         asyncio.run(self._work())
 
     async def _work(self):
-        memory = Memory(self._settings, clock=lambda: time.time() + self._ahead)
+        memory = Memory(self._settings, clock=lambda: time.time() + self._ahead, embedder=FakeEmbedder())
         await memory.open()
         past = self._ledger.read()
         if self._erases:  # as a platform would, deliver again what may not have arrived, and some that had

@@ -92,8 +92,7 @@ async def _post_weather(stage: Stage, group: Room) -> None:
     chance, skies = random.Random(0), ("sunny", "cloudy", "rainy", "foggy", "windy")
     for _ in range(_REPORTS // _REPORTS_AT_ONCE):
         reports = (
-            f"Forecast: {chance.choice(skies)}, {chance.randint(2, 28)} °C, {chance.randint(30, 95)}% humidity."
-            for _ in range(_REPORTS_AT_ONCE)
+            f"{chance.choice(skies)}, {chance.randint(2, 28)} degrees" for _ in range(_REPORTS_AT_ONCE)
         )
         await asyncio.gather(*(stage.telegram.bot.send_message(group.id, report) for report in reports))
 

@@ -15,6 +15,7 @@ from memory_plugin.storage.sql.prepared import Prepared
 from memory_plugin.storage.sql.schema import ticks
 
 LOCK_TIMEOUT = 20  # seconds to wait for a lock, or for a server that restarts
+_BEGIN_TIMEOUT = 5  # a server that is alive answers BEGIN at once
 _RECONNECT_PAUSE = 0.1
 _ADVANCE = Prepared(update(ticks).values(tick=ticks.c.tick + 1).returning(ticks.c.tick, ticks.c.last_id))
 _LAST_TICK = select(ticks.c.tick).with_for_update()
@@ -123,7 +124,8 @@ class Session:
 
     def _begin(self, statement: str) -> Connection:
         connection = self._connected()
-        self._cursor.execute(statement)
+        with engines.silence_timeout.set(_BEGIN_TIMEOUT):
+            self._cursor.execute(statement)
         return connection
 
     def _with_retries[T](self, attempt: Callable[[], T], *, writing: bool) -> T:
