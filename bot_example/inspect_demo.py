@@ -8,12 +8,11 @@ import itertools
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from bot_example.answers import quote_memory
 from bot_example.terminal import throwaway_settings
 from memory_plugin import Memory, PlatformIdentity, inspector
-from memory_plugin.testing import ScriptedModel
+from memory_plugin.testing import Call, ScriptedModel
 
 _PEOPLE = ("Ann", "Bob", "Cat", "Dalia")
 _GROUPS = ("Hiking Club", "Garden")
@@ -104,7 +103,7 @@ def _identity(name: str, group: str | None) -> PlatformIdentity:
     )
 
 
-def _notes(call: Any) -> dict[str, object]:
+def _notes(call: Call) -> dict[str, object]:
     outdated = [f"K{number}" for text, number in call.known.items() if "Porto" in text]
     notes = [
         line.note(note, type=kind, privacy="professional" if kind == "expertise" else "ordinary")
@@ -116,5 +115,5 @@ def _notes(call: Any) -> dict[str, object]:
     return {"notes": notes}
 
 
-def _profile(call: Any) -> object:
+def _profile(call: Call) -> object:
     return _PROFILES.get(call.lines[0].name, {"summary": "A member who writes now and then."})

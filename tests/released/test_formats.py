@@ -73,6 +73,8 @@ async def test_a_store_keeps_every_field_of_every_record(released):
             before, after = released_records(released, name), await records_of(agent)
             assert len(after) == len(before)
             for old, new in zip(before, after, strict=True):
+                # The upgrade links a reply to more of its sources.
+                assert all(link in new.get("sources", []) for link in old.pop("sources", []))
                 assert {field: new.get(field) for field in old} == old
 
 
