@@ -70,7 +70,7 @@ async def check_audiences(story):
     async with world_after(story) as world:
         for seat in world.readers():
             leaked = {marker for marker in await world.markers_read(seat) if not world.may_know(seat, marker)}
-            assert not leaked, f"leak to {seat}"
+            assert not leaked, f"leak to {seat}: {leaked}"
         stranger = PlatformIdentity.unknown("telegram", "1")
         assert "zq" not in await everything_read(world.memory, stranger, "stamps Python")
         for marker, said in world.said.items():  # or hiding everything would pass

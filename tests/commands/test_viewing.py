@@ -230,9 +230,9 @@ async def test_what_admins_print_into_a_group_comes_from_that_group_alone(learni
     await memory.set_sharing(ANN_DM, True)
     await memory.remember(ANN_DM, "I audit Solidity", category="expertise", shareable=True)
     world.roles[GROUP, ANN.user_id] = Role.MODERATOR
-    for number in range(56):
+    for number in range(64):
         await world.say((ANN, BOB)[number % 2], f"I practise {HOBBIES[number % 8]} in week {number}")
-    assert "learnt from: 56" in (await world.say(ANN, "/memory process")).text
+    assert "learnt from: 64" in (await world.say(ANN, "/memory process")).text
     for job in ("consolidate", "profiles"):
         await memory.learning.run_job(job)
     for verb in ("summary", "profile", "members", "topics"):

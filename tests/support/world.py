@@ -84,8 +84,8 @@ class World:
     async def say(self, memory, seat):
         text = f"I collect zq{self.step}x stamps"
         assert (await memory.record(seat.identity, text, message_id=str(self.step))).stored
-        self.present_since.setdefault(seat, self.step)
         self.said[f"zq{self.step}x"] = Said(seat, self.step, text)
+        self.present_since.setdefault(seat, self.first_wrote(seat))
 
     async def remember(self, memory, seat):
         text = f"I work with Python and Docker zq{self.step}x"
@@ -139,12 +139,16 @@ class World:
         for job in JOBS:
             await memory.learning.run_job(job)
 
+    def first_wrote(self, seat):
+        return min((said.step for said in self.said.values() if said.seat == seat), default=math.inf)
+
     def may_know(self, seat, marker):
         """The audience table, written a second time from the README."""
         said = self.said[marker]
         is_own = said.seat.person == seat.person
         if said.seat.chat == seat.chat:
-            since = self.present_since.get(seat, math.inf) if seat.chat in self.closed | self.hiding else 0
+            hidden = seat.chat in self.closed | self.hiding
+            since = self.present_since.get(seat, self.first_wrote(seat)) if hidden else 0
             if seat.chat in self.closed:
                 since = max(
                     since, *(step for each, step in self.present_since.items() if each.chat == seat.chat)
