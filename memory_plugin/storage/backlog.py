@@ -170,7 +170,7 @@ def _keepable(tx: Transaction, chat: Chat, replies: Sequence[Item]) -> list[tupl
     shown = select(sources.c.item_id, *items.c["chat_id", "status", "confined", "sole_author"], chats.c.agent)
     shown = shown.join(items, items.c.id == sources.c.source_id).join(chats, chats.c.id == items.c.chat_id)
     is_odd = or_(items.c.chat_id != chat.id, items.c.confined, items.c.status != int(Status.VISIBLE))
-    left_out, private = set(), set()
+    left_out, private = set[int](), set[int]()
     for row in tx.execute(
         shown.where(
             one_of(sources.c.item_id, [each.id for each in replies]),

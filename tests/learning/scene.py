@@ -51,14 +51,12 @@ class Scene:
         for memory in self._opened:
             await memory.close()
 
-    async def say(self, who, *texts, **particulars):
+    async def say(self, who, *texts, **options):
         """Returns the id of the last message. Look-alike test messages are not to count as spam."""
         for text in texts:
             self.now += 1
             message_id = str(next(self._ids))
-            await self.memory.record(
-                who, text, **{"message_id": message_id, "spam_exempt": True} | particulars
-            )
+            await self.memory.record(who, text, **{"message_id": message_id, "spam_exempt": True} | options)
         return message_id
 
     async def tick(self, after=0):

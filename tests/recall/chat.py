@@ -27,11 +27,11 @@ def small_talk(count):
     return [f"{subject} {verdict}{ending}" for ending, verdict, subject in islice(lines, count)]
 
 
-async def say(memory, who, *texts, days=0, **particulars):
+async def say(memory, who, *texts, days=0, **options):
     """The texts in one sitting, that many days ago, fully indexed."""
     for number, text in enumerate(texts):
         at = ago(days=days, seconds=(len(texts) - number) / 1000) if days else None
-        await memory.record(who, text, sent_at=at, spam_exempt=True, **particulars)
+        await memory.record(who, text, sent_at=at, spam_exempt=True, **options)
     await memory.flush()
 
 

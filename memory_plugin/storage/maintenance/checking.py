@@ -19,7 +19,7 @@ def was_ever_used(tx: Transaction) -> bool:
 
 
 def count_items(tx: Transaction) -> int:
-    return tx.execute(select(func.count(items.c.id))).scalar_one()
+    return int(tx.execute(select(func.count(items.c.id))).scalar_one())
 
 
 def is_ours(tx: Transaction) -> bool:
