@@ -7,12 +7,11 @@ from memory_plugin.index.working_memory import WorkingMemory
 from memory_plugin.model.privacy import Grant
 from memory_plugin.providers.vectors import Nearest, Packed, Vector
 from memory_plugin.storage import stored_vectors
-from memory_plugin.storage.reading import Filter
+from memory_plugin.storage.reading import NO_FILTER, Filter
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.session import Transaction
 
 _SHORTLIST = 250  # of those that the bits rank first, so many are compared by their whole vectors
-NO_FILTER = Filter()
 
 
 class VectorIndex(Protocol):
