@@ -9,6 +9,7 @@ from memory_plugin.model.identity import Place, dm_key
 from memory_plugin.model.items import BOT, Chat, Item, Kind, Learning, Status
 from memory_plugin.model.privacy import Grant, Reader
 from memory_plugin.storage import audiences, reading, writing
+from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import chats, contents, items, members, sources, ticks
 from memory_plugin.storage.sql.session import Transaction
@@ -155,7 +156,7 @@ def bot_replies(
             earlier = select(items.c.id).where(*is_bots, items.c.at <= at, (at, item_id) > _MOMENT)
             earlier = earlier.where(items.c.thread_id.is_not_distinct_from(message.thread_id))
             is_for_them = or_(items.c.subject == message.author, items.c.at > at - 600)
-            latest = earlier.where(items.c.at > at - 86_400, is_for_them).order_by(
+            latest = earlier.where(items.c.at > at - DAY, is_for_them).order_by(
                 items.c.at.desc(), items.c.id.desc()
             )
             ids.update(tx.execute(latest.limit(1)).scalars())

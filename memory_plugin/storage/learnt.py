@@ -12,11 +12,12 @@ from memory_plugin.storage import reading, removal, writing
 from memory_plugin.storage.chats import SELECT_CHATS
 from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
 from memory_plugin.storage.sql import schema, state
+from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import chats, contents, items, sources
 from memory_plugin.storage.sql.session import Transaction
 
-_UNUSED_FOR = 90 * 86_400  # seconds, after which a note's usefulness decays
+_UNUSED_FOR = 90 * DAY  # seconds, after which a note's usefulness decays
 _DECAY = 0.1
 _MAX_ENDED = 200
 _LEARNT = items.c.key.is_(None)

@@ -5,9 +5,9 @@ from typing import Any
 
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql import state
+from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.session import Transaction
 
-_DAY = 86_400
 _NOTHING = {"calls": 0, "tokens": 0, "cost": 0.0, "faults": 0, "dropped": 0, "last_fault": None}
 
 log = logging.getLogger(__name__)
@@ -19,14 +19,14 @@ def totals(tx: Transaction, agent: str) -> dict[str, Any]:
 
 def calls_today(tx: Transaction) -> int:
     day, calls = state.get(tx, "model-day", (None, 0))
-    return int(calls) if day == tx.now // _DAY else 0
+    return int(calls) if day == tx.now // DAY else 0
 
 
 def take_call(tx: Transaction, agent: str, cap: int) -> bool:
     """Count a call before it is made, unless that would pass the cap of this day (UTC)."""
     if (calls := calls_today(tx) + 1) > cap:
         return False
-    state.put(tx, "model-day", (tx.now // _DAY, calls))
+    state.put(tx, "model-day", (tx.now // DAY, calls))
     add(tx, agent, calls=1)
     if calls == cap:
         log.warning("Today's %d model calls (llm_daily_calls) are spent. Learning goes on tomorrow.", cap)

@@ -15,6 +15,7 @@ from memory_plugin.model.items import START_USEFULNESS, Kind, Learning, Status
 from memory_plugin.storage import chats, contents
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, encode_body
 from memory_plugin.storage.sql import schema
+from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
@@ -168,7 +169,7 @@ def mark_stale(tx: Transaction, vectors: Iterable[tuple[int, int]]) -> None:
 
 
 def _count_days(tx: Transaction, messages: Iterable[tuple[str, float]], sign: int) -> None:
-    days = Counter((agent, int(at / 86_400)) for agent, at in messages)
+    days = Counter((agent, int(at / DAY)) for agent, at in messages)
     tx.run_many(
         _COUNT_DAY, [{"agent": agent, "day": day, "added": sign * n} for (agent, day), n in days.items()]
     )

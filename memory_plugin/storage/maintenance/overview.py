@@ -16,13 +16,13 @@ from memory_plugin.storage import chats, erasing, reading
 from memory_plugin.storage.chats import SELECT_CHATS
 from memory_plugin.storage.rows import ALIVE, CURRENT, SELECT_ITEMS, moment, selected_item
 from memory_plugin.storage.sql import schema
+from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import UNLEARNT, items, sources, words
 from memory_plugin.storage.sql.session import Transaction
 
 IS_LEARNT = items.c.key.is_(None)
 IS_SPOKEN = items.c.key.is_not(None)
-_DAY = 86_400
 _MAX_TERMS = 8
 
 
@@ -188,9 +188,9 @@ def messages_by_day(tx: Transaction, agent: str, days: int) -> tuple[int, dict[d
     """The agent's total, and the count on each of the last days."""
     column = schema.daily_messages.c
     counts = dict(map(tuple, tx.execute(select(column.day, column.messages).where(column.agent == agent))))
-    today = int(tx.now // _DAY)
+    today = int(tx.now // DAY)
     latest = range(today - days + 1, today + 1)
-    return sum(counts.values()), {moment(day * _DAY).date(): counts.get(day, 0) for day in latest}
+    return sum(counts.values()), {moment(day * DAY).date(): counts.get(day, 0) for day in latest}
 
 
 def backlogs(tx: Transaction) -> tuple[int, int]:
