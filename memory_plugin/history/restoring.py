@@ -40,6 +40,7 @@ class _Replaced:
 
     records: list[tuple[str, PrivacyRecord]] = field(default_factory=list)  # each with its agent
     edits: list[restoring.Edit] = field(default_factory=list)
+    cited_by_erased_notes: list[restoring.MessageKey] = field(default_factory=list)
     kept_private: set[restoring.NoteKey] = field(default_factory=set)
     last_id: int = 0
     store_id: str | None = None
@@ -132,6 +133,7 @@ def _read_replaced(
         replaced.last_id, replaced.store_id = last_id(tx), state.get(tx, backups.STORE_ID)
         replaced.kept_private = restoring.notes_kept_private(tx)
         replaced.edits = restoring.edits(tx)
+        replaced.cited_by_erased_notes = restoring.cited_by_erased_notes(tx)
         restored.replaced_items = checking.count_items(tx)
         return checking.is_intact(tx)
 
@@ -153,6 +155,7 @@ def _take_over(tx: Transaction, replaced: _Replaced, restored: Restored) -> None
     for agent, record in replaced.records:
         restored.erased_again += privacy_state.apply(tx, agent, record, is_later=True)
     restored.edited_again = restoring.redo_edits(tx, replaced.edits)
+    restoring.stop_learning_from(tx, replaced.cited_by_erased_notes)
     restoring.keep_private(tx, replaced.kept_private)
 
 

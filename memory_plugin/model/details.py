@@ -34,6 +34,7 @@ class Details(TypedDict, total=False):
     spam_exempt: bool
     imported: bool
     quotes_unkept: bool  # it replies to words that may not be kept
+    note_erased: bool  # a note that cited it was erased, so nothing more is learnt from it
 
     # The bot's replies
     used: list[int]  # the items that it was shown

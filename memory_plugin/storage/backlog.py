@@ -119,7 +119,7 @@ def owner_of(chat: Chat) -> str | None:
 
 def newest(tx: Transaction, view: Sequence[Grant], which: Which, limit: int) -> list[Item]:
     """In order of time."""
-    return own_words(reading.find(tx, view, *which.conditions(), limit=limit, newest_first=True)[::-1])
+    return fit_for_model(reading.find(tx, view, *which.conditions(), limit=limit, newest_first=True)[::-1])
 
 
 def oldest_moments(tx: Transaction, view: Sequence[Grant], which: Which, limit: int | None) -> list[Moment]:
@@ -204,12 +204,13 @@ def any_unembedded(tx: Transaction, ids: Collection[int]) -> bool:
 
 def learnable(tx: Transaction, view: Sequence[Grant], ids: Sequence[int]) -> list[Item]:
     firsthand = still_pending(tx, ids, _FIRSTHAND)
-    return own_words(reading.by_ids(tx, view, [item_id for item_id in ids if item_id in firsthand]))
+    return fit_for_model(reading.by_ids(tx, view, [item_id for item_id in ids if item_id in firsthand]))
 
 
-def own_words(found: Sequence[Item]) -> list[Item]:
-    """SQL cannot tell forwards from the rest in a confined chat, where nothing has a sole_author."""
-    return [item for item in found if not item.details.get("secondhand")]
+def fit_for_model(found: Sequence[Item]) -> list[Item]:
+    """Leaves out what SQL cannot tell: messages that an erased note cited, and forwards in a confined chat,
+    where nothing has a sole_author."""
+    return [item for item in found if not (item.details.get("note_erased") or item.details.get("secondhand"))]
 
 
 def set_aside(tx: Transaction, view: Sequence[Grant], ids: Collection[int]) -> None:

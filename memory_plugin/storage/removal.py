@@ -22,6 +22,7 @@ from memory_plugin.storage.sql.session import Transaction
 
 PURGING = "purging"  # in `state`: the last write that overwrote text, until the log is emptied
 _BATCH = 250
+_STATEMENTS = (*NOTES, Kind.CROSS_GROUP_MEMORY)  # a summary or profile cites whole stretches of talk
 
 
 class Reach(IntEnum):
@@ -50,7 +51,9 @@ _DEPENDANTS = Prepared(
 _EVIDENCE = Prepared(
     select(items.c.id)
     .join_from(sources, items, items.c.id == sources.c.source_id)
-    .where(among(sources.c.item_id, "ids"), sources.c.cited == true(), items.c.kind == Kind.MESSAGE.value)
+    .where(
+        among(sources.c.item_id, "ids"), sources.c.cited == true(), items.c.kind == Kind.MESSAGE.value, ALIVE
+    )
 )
 _CONTENTS = Prepared(
     select(items.c.id, items.c.kind, contents.c.data)
@@ -74,10 +77,24 @@ _COMPARE = Prepared(insert(comparisons).inline())
 
 def erase(tx: Transaction, *conditions: ColumnElement[bool], reach: Reach = Reach.MATCHED) -> int:
     """Delete the items that meet `conditions`, and keep them from ever coming back. Returns how many went."""
-    chosen = tx.execute(select(items.c.id).where(*conditions, ALIVE)).scalars().all()
-    deleted = mark_deleted(tx, chosen, reach)
+    chosen = tx.execute(select(items.c.id, items.c.kind).where(*conditions, ALIVE)).all()
+    deleted = mark_deleted(tx, [item.id for item in chosen], reach)
     leave_tombstones(tx, deleted)
+    if reach is not Reach.EXPIRED:
+        stop_learning_from(tx, _evidence(tx, [item.id for item in chosen if item.kind in _STATEMENTS]))
     return len(deleted)
+
+
+def stop_learning_from(tx: Transaction, message_ids: Collection[int]) -> None:
+    """The messages that an erased note cited stay, but a model that read them would write the note again.
+
+    The mark is in their details, so it outlasts edits and exports. It also gives them a new revision, which
+    discards the result of a call that is under way.
+    """
+    for item_id, _, body in tx.rows(_CONTENTS, ids=listed(message_ids)):
+        fields = decode_body(body)
+        fields.setdefault("details", {})["note_erased"] = True
+        writing.rewrite(tx, item_id, writing.Content(**{"text": ""} | fields), same_text=True)
 
 
 def mark_deleted(
@@ -190,9 +207,11 @@ def delete_learnt_from(tx: Transaction, item_ids: Sequence[int]) -> None:
 def _learn_again(tx: Transaction, notes: Sequence[int]) -> None:
     """A fact with ten sources goes with any one of them, so the other nine are learnt from again."""
     if notes:
-        writing.set_learning(
-            tx, list({each for (each,) in tx.rows(_EVIDENCE, ids=listed(notes))}), Learning.PENDING
-        )
+        writing.set_learning(tx, _evidence(tx, notes), Learning.PENDING)
+
+
+def _evidence(tx: Transaction, notes: Sequence[int]) -> list[int]:
+    return list({each for (each,) in tx.rows(_EVIDENCE, ids=listed(notes))})
 
 
 def hide(tx: Transaction, item_ids: Sequence[int]) -> None:

@@ -103,7 +103,7 @@ def _from_messages(
     height = max(sum(len(found) >= each for each in sizes) - 1, 0)
     covered = found[: sizes[height]] if len(found) >= 2 * sizes[height] else found
     sample = [item_id for _, item_id in covered[:: -(-len(covered) // _MAX_SHOWN)]]
-    shown = backlog.own_words(reading.by_ids(tx, view, sample))
+    shown = backlog.fit_for_model(reading.by_ids(tx, view, sample))
     number = backlog.count(tx, view, Which(before=covered[0], states=tuple(Learning)))
     span = covered[0], covered[-1]
     return Step(LEVELS[height], shown, span, number, number + len(covered) - 1) if shown else None
