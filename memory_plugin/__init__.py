@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from memory_plugin.providers.models import Completion, Model, ModelError
     from memory_plugin.recall import Expert, Hit, MemoryContext, Quote
     from memory_plugin.storage.chat_events import Stay
-    from memory_plugin.tools import MemoryTools
+    from memory_plugin.tools import MemoryTools, ToolResult
 
 __all__ = [
     "Admin",
@@ -76,6 +76,7 @@ __all__ = [
     "Stay",
     "StoreError",
     "Survey",
+    "ToolResult",
     "ask_model",
 ]
 # Lightest first.

@@ -46,12 +46,10 @@ def create_server(memory: Memory, identity: PlatformIdentity) -> Server:
         reads = Reads.union(latest) if call.name == "remember" else Reads()
         reads.is_open = True
         with current_reads.set(reads):
-            text = await tools.call(call.name, call.arguments)
+            text, is_error = await tools.run(call.name, call.arguments)
         if call.name != "remember":
             latest.append(reads)
-        return types.CallToolResult(
-            content=[types.TextContent(type="text", text=text)], is_error=text.startswith("Error: ")
-        )
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
 
     return Server(
         "memory-plugin",

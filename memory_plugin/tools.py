@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -67,6 +67,11 @@ class _Remembers(Protocol):
     async def __call__(self, text: str, *, category: str | None, replaces: int | None) -> Item: ...
 
 
+class ToolResult(NamedTuple):
+    text: str
+    is_error: bool = False
+
+
 class MemoryTools:
     """Bound to one speaker in one chat: no argument can name another, and no tool erases."""
 
@@ -92,15 +97,19 @@ class MemoryTools:
 
     async def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
         """Run a tool, and return text for the model. What went wrong comes back as text too."""
+        return (await self.run(name, arguments)).text
+
+    async def run(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        """`call`, for a protocol that marks errors."""
         try:
-            return await self._run(_parse(name, arguments))
+            return ToolResult(await self._answer(_parse(name, arguments)))
         except InputError as error:
-            return f"Error: {error}"
+            return ToolResult(f"Error: {error}", is_error=True)
         except Exception as error:
             metrics.report_fault("A model's tool", error)
-            return "Error: memory is not available now. Answer without it."
+            return ToolResult("Error: memory is not available now. Answer without it.", is_error=True)
 
-    async def _run(self, asked: _Arguments) -> str:
+    async def _answer(self, asked: _Arguments) -> str:
         if isinstance(asked, Remember):
             item = await self._remember(asked.text, category=asked.category, replaces=asked.replaces)
             return f"Remembered, with the id {item.id}."
