@@ -4,33 +4,29 @@ A platform's package translates an update into a `Turn`. No fault of memory's ge
 """
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from contextvars import Context, ContextVar
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import NamedTuple, TypedDict, Unpack
 from weakref import WeakValueDictionary
 
 from memory_plugin.commands import CommandNames, Commands, Incoming, Platform
+from memory_plugin.file_reader import Download, FileReader
 from memory_plugin.memory import Memory, MemoryContext, MemoryTools, Message, Quote, Reads, current_reads
 from memory_plugin.model.errors import SettingsError
-from memory_plugin.model.faults import log_and_continue, logging_faults
+from memory_plugin.model.faults import TaskRunner, log_and_continue, logging_faults
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import Receipt, Refusal
-from memory_plugin.model.media import Media, MediaReader
-from memory_plugin.model.tasks import TASK_TIMEOUT, TaskRunner
+from memory_plugin.model.media import MediaReader
 
 # In seconds.
 _RECALL_TIMEOUT = 15  # the first recall may wait for the embedder to load
 _ORDER_TIMEOUT = 10
-_MEDIA_TIMEOUT = 300
+_LOOK_FOR_UNREAD_FILES = 3600
 _TURN_LIFETIME = 600  # for which a task that a handler started is taken to work for that update
-
-_MEDIA_AT_ONCE = 2
-_MAX_MEDIA_WAITING = 1000
 
 
 class RecallOptions(TypedDict, total=False):
@@ -48,6 +44,7 @@ class Account(NamedTuple):
 
     memory: Memory
     commands: Commands
+    files: FileReader
 
 
 @dataclass(eq=False)
@@ -58,7 +55,6 @@ class Turn:
     incoming: Incoming
     platform: Platform | None = None  # the way back; without it there are no commands and no notices
     message: Message | None = None  # what to record, if anything
-    download: Callable[[], Awaitable[Media]] | None = None  # the file that `message.file_id` stands for
     is_remembered: bool = True  # if not, neither are the bot's answers to it
     is_command: bool = False
     receipt: Receipt | None = None
@@ -105,11 +101,12 @@ class Adapter:
         # Telling our commands from other text takes no store, so it works while the store is down.
         self.commands = Commands(memory, names=self._names)
         self._accounts: dict[str, Account] = {}
-        self._last_steps = WeakValueDictionary[tuple[str, str, bool], asyncio.Future[Any]]()
+        self._downloads: dict[str, Download] = {}
+        # By account and speaker.
+        self._last_command = WeakValueDictionary[tuple[str, str], asyncio.Future[None]]()
+        self._last_message = WeakValueDictionary[tuple[str, str], asyncio.Future[None]]()
         self._notice_locks = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
-        self._media_slots, self._media_waiting = asyncio.Semaphore(_MEDIA_AT_ONCE), 0
-        self._repeating: dict[str, asyncio.Task[None]] = {}
-        memory.before_close(self._wind_down)
+        memory.before_close(self.tasks.close)  # a task that outlived memory would open it again
 
     async def handle(
         self, turn: Turn, answer: Callable[[MemoryContext], Awaitable[object]] | None = None
@@ -137,8 +134,23 @@ class Adapter:
     async def account(self, account_id: str) -> Account:
         if account_id not in self._accounts:
             memory = await self.memory.for_account(self.platform, account_id)
-            self._accounts.setdefault(account_id, Account(memory, Commands(memory, names=self._names)))
+            files = FileReader(
+                memory, self.platform, self.tasks, self.media if callable(self.media) else None
+            )
+            self._accounts.setdefault(account_id, Account(memory, Commands(memory, names=self._names), files))
         return self._accounts[account_id]
+
+    def read_files(self, account_id: str, download: Download) -> None:
+        """With `media` on, say how this account fetches a `Message.file_handle`. Call it at each start."""
+
+        async def start_waiting() -> None:
+            await (await self.account(account_id)).files.start_waiting(self._downloads[account_id])
+
+        if self.media:
+            self._downloads[account_id] = download
+            self.tasks.repeat(
+                f"Looking for unread files of {account_id}", start_waiting, _LOOK_FOR_UNREAD_FILES
+            )
 
     def claims(self, turn: Turn) -> bool:
         """Whether it is one of memory's commands, which are neither remembered nor passed on."""
@@ -157,10 +169,10 @@ class Adapter:
         turn.reads.asked, turn.reads.awaits_reply = turn.incoming.text, not turn.is_command
         try:
             if turn.is_command and turn.message is None:
-                ahead = self._steps(turn, True, False)
-                self._last_steps[turn.account_id, turn.who.person, True] = done
-                if ahead:
-                    await asyncio.wait(ahead, timeout=_ORDER_TIMEOUT)
+                speaker = turn.account_id, turn.who.person
+                ahead = self._last_command.get(speaker), self._last_message.get(speaker)
+                self._last_command[speaker] = done
+                await _wait_for(*ahead)
             with self.resumed(turn):
                 yield
         finally:
@@ -185,10 +197,9 @@ class Adapter:
         if turn.message is None or not turn.is_remembered:
             return
         turn._decided = asyncio.get_running_loop().create_future() if await_decision else None
-        turn._recording = self.tasks.start(
-            "Recording a message", self._record_in_order(turn, self._steps(turn, True))
-        )
-        self._last_steps[turn.account_id, turn.who.person, False] = turn._recording
+        speaker = turn.account_id, turn.who.person
+        recording = self._record_in_order(turn, self._last_command.get(speaker))
+        turn._recording = self._last_message[speaker] = self.tasks.start("Recording a message", recording)
         if not await_decision:
             await self.tasks.wait_briefly(turn._recording)
 
@@ -202,15 +213,15 @@ class Adapter:
     async def store(self, turn: Turn) -> None:
         """Record now. Unlike `record` this raises, for a platform that can read a message again later."""
         assert turn.message is not None
-        memory = (await self.account(turn.account_id)).memory
-        turn.receipt = await memory.record_message(turn.message)
-        if self.media and turn.download and turn.message_id and turn.receipt.stored:
-            self.tasks.start("Reading a file", self._read_media(memory, turn.message, turn.download))
+        account = await self.account(turn.account_id)
+        turn.receipt = await account.memory.record_message(turn.message)
+        if turn.message.file_handle and turn.receipt.item_id and turn.account_id in self._downloads:
+            account.files.start(turn.receipt.item_id, self._downloads[turn.account_id])
 
     async def run_command(self, turn: Turn) -> None:
         with logging_faults("Answering a command"):
             assert turn.platform is not None
-            memory, commands = await self.account(turn.account_id)
+            memory, commands, _ = await self.account(turn.account_id)
             if turn.who.is_group:
                 await memory.events.member_seen(turn.who)
             await commands.run(turn.incoming, turn.platform)
@@ -300,28 +311,9 @@ class Adapter:
 
         await self.tasks.finish("Recording the bot's reply", record())
 
-    def repeat(self, work: str, job: Callable[[], Awaitable[object]], every: float) -> None:
-        """Run a job now and then every so many seconds until memory closes, unless one of that name runs already."""
-
-        async def loop() -> None:
-            while True:
-                await asyncio.wait([self.tasks.start(work, once())])
-                await asyncio.sleep(every)
-
-        async def once() -> None:
-            await job()
-
-        if work not in self._repeating or self._repeating[work].done():
-            self._repeating[work] = asyncio.create_task(loop(), context=Context())
-
-    def _steps(self, turn: Turn, *commands: bool) -> list[asyncio.Future[Any]]:
-        """The speaker's latest command (True) or message (False), where it is still under way."""
-        steps = (self._last_steps.get((turn.account_id, turn.who.person, each)) for each in commands)
-        return [step for step in steps if step and not step.done()]
-
-    async def _record_in_order(self, turn: Turn, ahead: list[asyncio.Future[Any]]) -> None:
-        if ahead:
-            await asyncio.wait(ahead, timeout=_ORDER_TIMEOUT)
+    async def _record_in_order(self, turn: Turn, command: asyncio.Future[None] | None) -> None:
+        if command:
+            await _wait_for(command)
         if turn._decided:
             await turn._decided
         if turn.is_remembered:
@@ -340,7 +332,7 @@ class Adapter:
             self.tasks.start("Following up on an update", self._finish(turn))
 
     async def _finish(self, turn: Turn) -> None:
-        memory, commands = await self.account(turn.account_id)
+        memory, commands, _ = await self.account(turn.account_id)
         if turn._recording:
             await asyncio.wait([turn._recording])
         if not turn.is_remembered and turn.message and turn.message_id and turn.who.chat:
@@ -376,32 +368,7 @@ class Adapter:
             else:
                 turn.receipt = replace(settled, is_blocked=False)
 
-    async def _read_media(
-        self, memory: Memory, message: Message, download: Callable[[], Awaitable[Media]]
-    ) -> None:
-        if self._media_waiting >= _MAX_MEDIA_WAITING:
-            logging.getLogger("memory_plugin").warning(
-                "%d files wait to be read, so one is skipped.", _MAX_MEDIA_WAITING
-            )
-            return
-        self._media_waiting += 1
-        try:
-            async with self._media_slots, asyncio.timeout(_MEDIA_TIMEOUT):
-                if not await memory.events.awaits_file_text(message.identity, str(message.message_id)):
-                    return
-                media = await download()
-                if callable(self.media):
-                    text = await self.media(media)
-                else:
-                    text = await memory.learning.describe_media(media.data, media.mime_type, media.filename)
-        finally:
-            self._media_waiting -= 1
-        if text and text.strip():
-            await memory.record_message(replace(message, file_text=text.strip()))
 
-    async def _wind_down(self) -> None:
-        """A task that outlived memory would open it again."""
-        for task in self._repeating.values():
-            task.cancel()
-        self._repeating.clear()
-        await self.tasks.wind_down(TASK_TIMEOUT)
+async def _wait_for(*steps: asyncio.Future[None] | None) -> None:
+    if running := [step for step in steps if step and not step.done()]:
+        await asyncio.wait(running, timeout=_ORDER_TIMEOUT)

@@ -13,6 +13,7 @@ from memory_plugin.erasure.eraser import Eraser
 from memory_plugin.history import History
 from memory_plugin.intake.controls import Controls
 from memory_plugin.intake.events import ChatEvents
+from memory_plugin.intake.files import UnreadFiles
 from memory_plugin.intake.knowledge import Knowledge
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.intake.reads import Reads, current_reads
@@ -132,6 +133,7 @@ class Memory:
                 secondhand=secondhand,
                 confined=confined,
                 spam_exempt=spam_exempt,
+                by_owner=True,
             )
         )
 
@@ -369,6 +371,7 @@ class Memory:
         self.agent_id = agent_id
         self.controls = Controls(self.store, agent_id)
         self.events = ChatEvents(self.store, agent_id)
+        self.unread_files = UnreadFiles(self.store, agent_id)
         self.spam = Blocks(self.store, agent_id)
         self.history = History(self.store, agent_id)
         self.knowledge = Knowledge(self.store, agent_id)

@@ -20,7 +20,7 @@ from aiogram_memory.delivery import is_present
 from aiogram_memory.turn import TelegramTurn
 from memory_plugin import Memory, PlatformIdentity
 from memory_plugin.adapter import Adapter
-from memory_plugin.model.tasks import TASK_TIMEOUT
+from memory_plugin.model.faults import TASK_TIMEOUT
 
 type _BotChat = tuple[int, int]
 
@@ -44,7 +44,7 @@ class ChatSettings:
 
     def watch(self, bot: Bot) -> None:
         work = f"Asking Telegram before an erasure for the bot {bot.id}"
-        self._adapter.repeat(work, partial(self.ask_before_erasing, bot), _LOOK_FOR_DUE_ERASURES)
+        self._adapter.tasks.repeat(work, partial(self.ask_before_erasing, bot), _LOOK_FOR_DUE_ERASURES)
 
     async def note(self, turn: TelegramTurn) -> None:
         """Before the handlers, with no call to Telegram. Until it has answered, a private group hides its past."""

@@ -1,45 +1,19 @@
-"""What a message says, quotes and carries, whatever its kind."""
+"""What a message says and quotes, whatever its kind."""
 
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from aiogram.types import (
-    Audio,
-    CallbackQuery,
-    Document,
-    Message,
-    MessageEntity,
-    MessageOrigin,
-    PhotoSize,
-    TelegramObject,
-    Voice,
-)
+from aiogram.types import CallbackQuery, Message, MessageEntity, MessageOrigin, TelegramObject
 from aiogram.utils.text_decorations import add_surrogates
 
 from aiogram_memory.audience import author_of
 from memory_plugin import Quote
-from memory_plugin.model.media import MAX_MEDIA_BYTES
 
-_FILE_KINDS = {
-    Voice: ("Voice message", "audio/ogg"),
-    Audio: ("Audio", "audio/mpeg"),
-    Document: ("File", "application/octet-stream"),
-    PhotoSize: ("Photo", "image/jpeg"),
-}
 _LEADING_COMMAND = re.compile(r"^/\w+(@\w+)?\s+")
 _INLINE_PARTS = ("text", "alternative_text", "expression", "button")
 _BLOCK_PARTS = ("summary", "blocks", "items", "caption", "credit")
-
-
-class File(NamedTuple):
-    """An attachment that the media hook can read."""
-
-    file_id: str
-    mime_type: str
-    name: str | None
-    label: str  # stands for a message that has no words of its own
 
 
 def text_of(message: Message) -> str:
@@ -52,24 +26,6 @@ def text_of(message: Message) -> str:
         f"Contact: {contact.full_name}" if contact else None,  # their number is not the sender's to give
     )
     return "\n".join(filter(None, lines))
-
-
-def file_of(message: Message) -> File | None:
-    if (file := _attachment(message)) is None or (file.file_size or 0) > MAX_MEDIA_BYTES:
-        return None
-    label, usual_type = _FILE_KINDS[type(file)]
-    return File(
-        file.file_id, getattr(file, "mime_type", None) or usual_type, getattr(file, "file_name", None), label
-    )
-
-
-def file_id_of(message: Message) -> str | None:
-    return file.file_unique_id if (file := _attachment(message)) else None
-
-
-def _attachment(message: Message) -> Voice | Audio | Document | PhotoSize | None:
-    document = None if message.animation else message.document
-    return message.voice or message.audio or document or (message.photo[-1] if message.photo else None)
 
 
 def _words_of(message: Message) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from aiogram import Bot, Dispatcher
@@ -14,7 +15,7 @@ from aiogram.exceptions import TelegramAPIError
 from aiogram.methods import TelegramMethod
 from aiogram.types import CallbackQuery, ChatMemberUpdated, ErrorEvent, Message, TelegramObject, Update
 
-from aiogram_memory import chat_events, content, handler_flags
+from aiogram_memory import chat_events, content, files, handler_flags
 from aiogram_memory.audience import ChatType
 from aiogram_memory.chat_settings import ChatSettings
 from aiogram_memory.handler_flags import CONTEXT_KEY, TOOLS_KEY
@@ -48,6 +49,7 @@ class Middleware:
     def watch(self, bot: Bot) -> None:
         self.replies.watch(bot)
         self.chat_settings.watch(bot)
+        self.adapter.read_files(str(bot.id), partial(files.download, bot))
 
     async def on_update(self, handler: Handler, update: TelegramObject, data: dict[str, Any]) -> Any:
         """Sees every update, and remembers it before any handler runs, unless the handler may say no."""
@@ -152,7 +154,7 @@ class Middleware:
                 await turn.look_up_username()
             turn.is_command = self.adapter.claims(turn)
         if turn.is_command and turn.message:  # what is edited into a command loses its old words
-            turn.message = replace(turn.message, text="", file_id=None) if turn.is_edit else None
+            turn.message = replace(turn.message, text="") if turn.is_edit else None
         return turn
 
     async def _take_in(self, turn: TelegramTurn, update: TelegramObject, data: dict[str, Any]) -> None:

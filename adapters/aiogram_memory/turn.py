@@ -2,7 +2,6 @@
 
 from collections.abc import Set
 from dataclasses import replace
-from functools import partial
 
 from aiogram import Bot
 from aiogram.types import CallbackQuery, Message, MessageOriginChannel, TelegramObject, Update
@@ -23,7 +22,8 @@ from aiogram_memory.audience import (
     stranger,
 )
 from aiogram_memory.delivery import TelegramPlatform
-from memory_plugin import Media, PlatformIdentity
+from aiogram_memory.files import NO_ATTACHMENT, attachment_of
+from memory_plugin import PlatformIdentity
 from memory_plugin.adapter import Turn
 from memory_plugin.commands import Incoming
 from memory_plugin.model.faults import log_and_continue
@@ -83,8 +83,8 @@ class TelegramTurn(Turn):
         )
         # Any other forward is the words of someone who was not asked.
         self.is_remembered = not (is_ephemeral(message) or (origin and not channel))
-        file = content.file_of(message) if reads_media else None
-        text = self.incoming.text or (file.label if file else "")
+        file = NO_ATTACHMENT if message.text else attachment_of(message, to_read=reads_media)
+        text = self.incoming.text or file.label
         if is_ephemeral(message) or not (text or self.is_edit):
             return
         parent = content.replied_to(message)
@@ -104,12 +104,12 @@ class TelegramTurn(Turn):
             else None,
             edited_at=(content.edited_at(message) or message.date) if self.is_edit else None,
             secondhand=bool(message.via_bot or message.sender_chat),
-            spam_exempt=bool(message.media_group_id or file) or parents_author == self.account_id,
+            spam_exempt=bool(message.media_group_id or file.handle) or parents_author == self.account_id,
             channel=channel,
             topic_name=opening.name if opening else None,
-            file_id=content.file_id_of(message),
+            file_id=file.id,
+            file_handle=file.handle,
         )
-        self.download = partial(_download, self.bot, file) if file else None
 
 
 def _unwrapped(event: TelegramObject) -> tuple[str, TelegramObject]:
@@ -140,9 +140,3 @@ def _incoming(
         is_anonymous=event.sender_chat is not None,
         is_original=not (is_edit or event.forward_origin or event.via_bot),
     )
-
-
-async def _download(bot: Bot, file: content.File) -> Media:
-    downloaded = await bot.download(file.file_id, timeout=120)
-    assert downloaded is not None
-    return Media(file.mime_type, file.name, downloaded.read())

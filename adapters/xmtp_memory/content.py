@@ -6,7 +6,7 @@ from xmtp_content_type_reaction import Reaction, ReactionAction, ReactionSchema
 from xmtp_content_type_remote_attachment import Attachment, RemoteAttachment
 from xmtp_content_type_reply import Reply
 
-from memory_plugin import Media
+from memory_plugin import InputError, Media
 from xmtp_memory import native
 from xmtp_memory.native import Message, Stored
 
@@ -25,10 +25,16 @@ def is_file(message: Message) -> bool:
     return isinstance(_body_of(message), Attachment | RemoteAttachment)
 
 
-def inline_file(message: Message) -> Media | None:
+def has_inline_file(message: Message) -> bool:
     """A remote one is never fetched: its address is whatever the sender chose."""
-    body = _body_of(message)
-    return Media(body.mime_type, body.filename, body.data) if isinstance(body, Attachment) else None
+    return isinstance(_body_of(message), Attachment)
+
+
+async def inline_file(client: Client, message_id: str) -> Media:
+    stored = _find(client, message_id)
+    if not (stored and isinstance(body := _body_of(native.decode(client, stored)), Attachment)):
+        raise InputError("The file has disappeared or was deleted.")
+    return Media(body.mime_type, body.filename, body.data)
 
 
 def replied_to(message: Message) -> str | None:

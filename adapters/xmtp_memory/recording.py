@@ -5,11 +5,11 @@ import asyncio
 from xmtp import Conversation, Group
 from xmtp_content_type_reaction import Reaction
 
-from memory_plugin import Media, Message
+from memory_plugin import Message
 from xmtp_memory import native
 from xmtp_memory.account import Account
 from xmtp_memory.audience import PLATFORM, person_in
-from xmtp_memory.content import deleted_by, inline_file, is_file, standing_reactions
+from xmtp_memory.content import deleted_by, has_inline_file, is_file, standing_reactions
 from xmtp_memory.native import Stored
 from xmtp_memory.replies import ReplyRecorder
 from xmtp_memory.roster import Roster
@@ -74,7 +74,8 @@ class Recorder:
     async def _record(self, turn: XmtpTurn) -> None:
         if isinstance(turn.chat, Group):
             await self._roster.note_arrival(turn.chat)
-        file, adapter = inline_file(turn.decoded), self._account.adapter
+        adapter = self._account.adapter
+        file_id = turn.message_id if adapter.media and has_inline_file(turn.decoded) else None
         answers_bot = turn.incoming.reply_to_user_id == self._account.inbox_id
         turn.message = Message(
             identity=turn.who,
@@ -84,14 +85,9 @@ class Recorder:
             reply_to=turn.incoming.reply_to,
             expires_at=await native.expiry(turn.chat, turn.stored),
             spam_exempt=not turn.is_live or answers_bot or is_file(turn.decoded),
-            file_id=turn.message_id if file else None,
+            file_id=file_id,
+            file_handle=file_id,
         )
-        if file:
-
-            async def download() -> Media:
-                return file
-
-            turn.download = download
         await adapter.store(turn)
 
     async def _erase(self, target: Stored) -> None:

@@ -1,5 +1,7 @@
 """The one line: wires memory into an agent."""
 
+from functools import partial
+
 from xmtp import Group
 from xmtp_agent import Agent, ConversationContext
 from xmtp_agent.agent import EventPayload
@@ -10,6 +12,7 @@ from memory_plugin.commands import CommandNames
 from xmtp_memory.account import Account
 from xmtp_memory.answering import Answering, CommandFilter
 from xmtp_memory.audience import PLATFORM, NameOf, Names
+from xmtp_memory.content import inline_file
 from xmtp_memory.inbox import Inbox
 from xmtp_memory.recording import Recorder
 from xmtp_memory.replies import ReplyRecorder
@@ -94,8 +97,9 @@ class _Events:
             self._agent._running = False  # or the next start() would return without starting
             raise
         self._has_started = True
-        adapter.repeat("Erasing the SDK's copies", self._recorder.erase_local_copies, every=5)
-        adapter.repeat("Asking XMTP before an erasure", self._recorder.ask_before_erasing, every=600)
+        adapter.read_files(self._account.inbox_id, partial(inline_file, self._account.client))
+        adapter.tasks.repeat("Erasing the SDK's copies", self._recorder.erase_local_copies, every=5)
+        adapter.tasks.repeat("Asking XMTP before an erasure", self._recorder.ask_before_erasing, every=600)
 
     async def _stop(self) -> None:
         self._has_started = False

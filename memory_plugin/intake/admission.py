@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
+from memory_plugin.intake import files
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.intake.spam import check
 from memory_plugin.intake.spam.repeats import Said
@@ -26,7 +27,7 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     chat = chats.ensure(tx, agent, identity)
     member = chats.ensure_member(tx, chat.id, identity.person)
     at = message.sent_at.timestamp() if message.sent_at else tx.now
-    if not message.edited_at and message.file_text is None:
+    if not message.edited_at:
         _note_activity(tx, chat, member, message, at)
     key, parent_key = (moving.key_in(chat, identity, each) for each in (message.message_id, message.reply_to))
     keys = list(filter(None, [key, parent_key]))
@@ -41,7 +42,7 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     # Telegram sends a whole message again for a mere reaction, also one from a time that was not remembered.
     unkept_until = max(chat.kept_since, chat.erased_until, member.kept_since, member.erased_until)
     is_late_edit = message.edited_at and at <= unkept_until and not refusal
-    if key in erased or (is_reply and parent_key in erased) or is_late_edit or message.file_text is not None:
+    if key in erased or (is_reply and parent_key in erased) or is_late_edit:
         return replace(receipt, refusal=Refusal.ERASED)
     if refusal or receipt.is_blocked or not message.text.strip():
         return replace(receipt, refusal=refusal or (Refusal.BLOCKED if receipt.is_blocked else Refusal.EMPTY))
@@ -55,6 +56,8 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     if isinstance(message, BotReply):
         return _store_reply(tx, chat, message, new)
     (item_id,) = writing.add(tx, chat.id, [new])
+    if message.file_handle:
+        files.queue(tx, agent, identity.platform, item_id)
     if message.topic_name and identity.thread_id and chat.topic_name(identity.thread_id) is None:
         chats.name_topic(tx, chat, identity.thread_id, message.topic_name)
     if message.spam_exempt or message.edited_at:
@@ -78,6 +81,9 @@ def new_item(chat: Chat, message: Message, key: str | None, now: float, **detail
         "expires_at": chat.expiry(at, message.expires_at),
         "learning": int(Learning.DONE if is_reply else Learning.PENDING),
     }
+    by_owner = message.by_owner and key is not None  # only an edit asks, and that needs a key
+    of_file = {"by_owner": by_owner, "file_id": message.file_id, "file_handle": message.file_handle}
+    details |= {name: value for name, value in of_file.items() if value}
     content = _content(message, message.text, details)
     return NewItem(content, Kind.REPLY if is_reply else Kind.MESSAGE, at, columns)
 
@@ -132,7 +138,6 @@ def _content(message: Message, text: str, details: dict[str, Any]) -> Content:
         "secondhand": message.secondhand,
         "spam_exempt": bool(message.spam_exempt or message.edited_at),
         "channel": message.channel,
-        "file_id": message.file_id,
     }
     details = details | {name: value for name, value in given.items() if value}
     return Content(text, name=message.identity.name, username=message.identity.username, details=details)
@@ -141,23 +146,27 @@ def _content(message: Message, text: str, details: dict[str, Any]) -> Content:
 def _revise(
     tx: Transaction, chat: Chat, message: Message, known: Stored, receipt: Receipt, refusal: Refusal | None
 ) -> Receipt:
-    """A message that is already stored: a redelivery, an edit, its file's text, or more of a streamed reply."""
+    """A message that is already stored: a redelivery, an edit, or more of a streamed reply."""
     if known.status == Status.DELETED:
         return replace(receipt, refusal=Refusal.ERASED)
     is_reply, body = isinstance(message, BotReply), decode_body(known.body)
     edited_at = message.edited_at.timestamp() if message.edited_at else None
-    if message.file_text is not None:
-        is_newer, edited_at = not refusal, known.edited_at
-    else:
-        is_newer = (
-            (is_reply and known.edited_at is None)
-            if edited_at is None
-            else edited_at >= (known.edited_at or 0)
-        )
-    text, details = _with_file_text(message, body["text"], body.get("details", {}))
+    is_newer = (
+        (is_reply and known.edited_at is None) if edited_at is None else edited_at >= (known.edited_at or 0)
+    )
     is_theirs = known.author == (BOT if is_reply else message.identity.person)
-    if not (is_newer and is_theirs) or (text, details) == (body["text"], body.get("details", {})):
-        return replace(receipt, is_spam=known.status == Status.SPAM, item_id=known.id, refusal=Refusal.REPEAT)
+    repeat = replace(receipt, is_spam=known.status == Status.SPAM, item_id=known.id, refusal=Refusal.REPEAT)
+    if not (is_newer and is_theirs):
+        return repeat
+    text, details = files.after_edit(message, body["text"], known.details)
+    has_new_file = details.get("file_id") != known.details.get("file_id")
+    if has_new_file and message.file_handle and "file_text_length" not in details:
+        files.queue(tx, chat.agent, message.identity.platform, known.id)
+    if text == body["text"] and not (has_new_file and refusal):
+        if has_new_file:
+            content = Content(text, name=body.get("name"), username=body.get("username"), details=details)
+            writing.rewrite(tx, known.id, content, same_text=True)
+        return repeat
 
     content, provenance = _content(message, text, details), None
     if not text.strip():
@@ -183,16 +192,3 @@ def _revise(
             tx, chat.id, message.identity.person, known.id, was, is_hidden=known.status == Status.SPAM
         )
     return replace(receipt, stored=True, item_id=known.id)
-
-
-def _with_file_text(message: Message, stored: str, details: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """A file's text follows the sender's own, and outlasts their edits for as long as the file is the same."""
-    own_length = len(stored) - details.get("file_text_length", 0)
-    own, of_file = message.text, stored[own_length:]
-    is_same_file = message.file_id == details.get("file_id")
-    if message.file_text is not None:
-        own, of_file = stored[:own_length], f"\n{message.file_text}" if is_same_file else of_file
-    elif not is_same_file:
-        of_file, details = "", {**details, "file_id": message.file_id}
-    details = {**details, "file_text_length": len(of_file)}
-    return own + of_file, {name: value for name, value in details.items() if value}

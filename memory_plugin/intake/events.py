@@ -7,9 +7,8 @@ from pydantic import JsonValue
 
 from memory_plugin.erasure.purge import purge
 from memory_plugin.model.identity import PlatformIdentity, identity_of_chat
-from memory_plugin.model.items import Status
 from memory_plugin.model.limits import GRACE_AFTER_REMOVAL, checked_text
-from memory_plugin.storage import chat_events, chats, erasing, lookup, moving
+from memory_plugin.storage import chat_events, chats, erasing, moving
 from memory_plugin.storage.chat_events import Stay
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
@@ -113,20 +112,6 @@ class ChatEvents:
         now = self._store.erasure_clock()
         await self._db.write(note)
         await purge(self._store)
-
-    async def awaits_file_text(self, author: PlatformIdentity, message_id: str) -> bool:
-        """Whether the message is still kept, its author still remembered, and its file not yet read."""
-
-        def look(tx: Transaction) -> bool:
-            chat = chats.find(tx, self._agent, author.home)
-            if chat is None or chats.refusal_for(tx, self._store.settings, chat, author.person):
-                return False
-            stored = lookup.by_keys(tx, chat.id, [moving.key_from(chat, author.chat, message_id)]).values()
-            return any(
-                each.status != Status.DELETED and "file_text_length" not in each.details for each in stored
-            )
-
-        return await self._db.read(look)
 
     async def load(self, key: str) -> JsonValue:
         """What `save` kept under this key, or None."""

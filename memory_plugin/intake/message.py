@@ -24,7 +24,10 @@ class Message:
     channel: str | None = None  # the title of the public channel whose post it forwards
     topic_name: str | None = None  # of the identity's thread
     file_id: str | None = None  # stands for its attachment, whose text may follow
-    file_text: str | None = None  # that text: the stored message gains it, and is otherwise left as it is
+    file_handle: str | None = (
+        None  # if that file is to be read: what the download of `Adapter.read_files` takes
+    )
+    by_owner: bool = False  # it comes from `Memory.record`, so it may be the transcript of a file
 
     def __post_init__(self) -> None:
         self.text = checked_text(self.text)
@@ -33,9 +36,9 @@ class Message:
         for name in ("message_id", "reply_to", "quoted_user_id", "file_id"):
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, checked_id(value, name))
-        for name, longest in (("channel", MAX_ID), ("topic_name", MAX_ID), ("file_text", None)):
+        for name in ("channel", "topic_name"):
             if (value := getattr(self, name)) is not None:
-                setattr(self, name, checked_text(value, name)[:longest])
+                setattr(self, name, checked_text(value, name)[:MAX_ID])
         for name in ("sent_at", "edited_at", "expires_at"):
             check_time(getattr(self, name), name)
 

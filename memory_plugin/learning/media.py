@@ -11,9 +11,9 @@ from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.schemas import Description
 from memory_plugin.learning.transcript import BUDGET
 from memory_plugin.model.errors import InputError, LimitError
+from memory_plugin.model.media import MAX_MEDIA_BYTES
 from memory_plugin.model.settings import Settings
 
-MAX_BYTES = 20 << 20  # the most that Telegram lets a bot download
 _TEXT_TYPES = ("text/", "application/json", "application/xml")
 # Speech-to-text services go by a file's extension, and do not know all that `mimetypes` gives.
 _EXTENSIONS = {"ogg": "ogg", "opus": "ogg", "x-wav": "wav", "x-m4a": "m4a", "mp4": "mp4", "webm": "webm"}
@@ -24,8 +24,8 @@ async def describe(
 ) -> str:
     if not data:
         raise InputError("The file is empty.")
-    if len(data) > MAX_BYTES:
-        raise LimitError(f"A file to describe has at most {MAX_BYTES >> 20} MB.")
+    if len(data) > MAX_MEDIA_BYTES:
+        raise LimitError(f"A file to describe has at most {MAX_MEDIA_BYTES >> 20} MB.")
     mime_type = mime_type.partition(";")[0].strip().lower()
     if mime_type in ("", "application/octet-stream"):
         mime_type = mimetypes.guess_file_type(filename or "")[0] or ""

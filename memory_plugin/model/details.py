@@ -29,7 +29,9 @@ class Details(TypedDict, total=False):
     # Messages
     secondhand: bool  # forwarded, so not the sender's own words
     channel: str  # whose post was forwarded
-    file_id: str  # of the voice note, photo or document that it carries
+    by_owner: bool  # recorded by the bot's own code, and not by an adapter
+    file_id: str  # of the voice note, photo or other attachment that it carries
+    file_handle: str  # by which the adapter fetches that file
     file_text_length: int  # how much of its text came from that file
     spam_exempt: bool
     imported: bool

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-MAX_MEDIA_BYTES = 20_000_000  # the most that Telegram lets a bot download
+MAX_MEDIA_BYTES = 20 << 20  # the most that Telegram lets a bot download
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
-"""Finds stored items by their keys and slots, for a write that may repeat, edit or answer one."""
+"""Finds stored items by their keys, ids and slots, for a write that may repeat, edit or answer one."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, bindparam, select
 
-from memory_plugin.model.items import Status
-from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
+from memory_plugin.model.items import Item, Status
+from memory_plugin.storage.rows import ALIVE, SELECT_ITEMS, WITH_CONTENTS, decode_body, selected_item
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import contents, items
 from memory_plugin.storage.sql.session import Transaction
@@ -48,6 +48,11 @@ _BY_KEYS = Prepared(SELECT_STORED.where(among(items.c.key, "keys")))
 
 def by_keys(tx: Transaction, chat_id: int, keys: Iterable[str]) -> dict[str, Stored]:
     return {row[1]: Stored(*row) for row in tx.rows(_BY_KEYS, chat=chat_id, keys=listed(keys))}
+
+
+def by_id(tx: Transaction, item_id: int) -> Item | None:
+    row = tx.execute(SELECT_ITEMS.where(items.c.id == item_id, ALIVE)).first()
+    return selected_item(row) if row else None
 
 
 def by_slots(tx: Transaction, chat_id: int, slots: Iterable[str]) -> dict[str, int]:

@@ -1,7 +1,11 @@
 """Everything that a message says is kept."""
 
+import asyncio
+
 import pytest
 
+from aiogram_memory import identify
+from aiogram_memory.lifecycle import TASKS_KEY
 from memory_plugin import Memory, SettingsError
 from memory_plugin.adapter import Adapter
 from tests.support.people import files_holding
@@ -96,3 +100,90 @@ async def test_a_file_whose_sender_is_erased_while_it_is_read_is_not_stored(sett
 def test_the_shipped_reader_needs_a_model(settings):
     with pytest.raises(SettingsError, match="MEMORY_LLM_MODEL"):
         Adapter(Memory(settings), "telegram", media=True)
+
+
+ATTACHMENTS = {
+    "voice": {**FILE, "duration": 1},
+    "photo": [{**FILE, "width": 1, "height": 1}],
+    "video_note": {**FILE, "length": 1, "duration": 1},
+    "location": PLACE,
+}
+
+
+async def edit(host, sent, **changes):
+    """With no changes, this is what Telegram sends for a reaction."""
+    messages = host.club.messages
+    edit_date = messages[sent.message_id].get("edit_date", int(sent.date.timestamp())) + 1
+    messages[sent.message_id] |= {"edit_date": edit_date, **changes}
+    await host.telegram.deliver({"edited_message": messages[sent.message_id]})
+    return await host.texts()
+
+
+@pytest.mark.parametrize("kind", ATTACHMENTS)
+async def test_the_owners_transcript_outlasts_edits_of_the_caption(host, kind):
+    sent = (await host.ann.send(host.club, **{kind: ATTACHMENTS[kind]})).message
+    await host.memory.record(identify(sent), "the code is zebra", message_id=str(sent.message_id))
+    assert await edit(host, sent) == ["the code is zebra"]
+    assert await edit(host, sent, caption="For Quentin") == ["For Quentin\nthe code is zebra"]
+    assert await edit(host, sent, caption="/memory") == ["the code is zebra"]
+    assert await edit(host, sent, caption=None) == ["the code is zebra"]
+
+
+@pytest.mark.parametrize("text", ["For Quentin\nthe code is zebra", "the code is zebra"])
+async def test_a_removed_caption_goes_and_the_owners_transcript_stays(host, text):
+    sent = (await host.ann.send(host.club, voice=ATTACHMENTS["voice"], caption="For Quentin")).message
+    await host.memory.record(identify(sent), text, message_id=str(sent.message_id), edited_at=sent.date)
+    assert await host.texts() == [text]
+    assert await edit(host, sent, caption=None) == ["the code is zebra"]
+
+
+async def test_words_and_files_that_an_edit_takes_back_still_go(host):
+    photo, other = ATTACHMENTS["photo"], [{"file_id": "g", "file_unique_id": "g", "width": 1, "height": 1}]
+    written = (await host.ann.say("For Quentin", host.club)).message
+    assert await edit(host, written, text=None, photo=photo) == []
+    described = (await host.ann.send(host.club, photo=photo)).message
+    await host.memory.record(identify(described), "A passport", message_id=str(described.message_id))
+    assert await edit(host, described) == ["A passport"]
+    assert await edit(host, described, photo=other) == []
+
+
+async def restarted(settings, host, media):
+    """The texts after another run of the bot, to which Telegram still serves the same files."""
+    again = Host(settings, media=media)
+    again.api.world.files = host.api.world.files
+    async with again:
+        for _ in range(3):  # the search for waiting files starts beside the bot
+            await asyncio.sleep(0)
+        await again.dp[TASKS_KEY].idle()
+        return await again.texts()
+
+
+async def transcribe(media):
+    return media.data.decode()
+
+
+async def test_files_that_wait_at_a_stop_are_read_after_the_next_start(settings):
+    async def cut_short(media):
+        raise asyncio.CancelledError
+
+    async with Host(settings, media=cut_short) as host:
+        await host.ann.send(voice=host.telegram.upload(b"the code is zebra", duration=1))
+        await host.bob.send(voice=host.telegram.upload(b"erased", duration=1, mime_type="audio/quagga"))
+        await host.memory.forget(identity(host.bob, host.bob.dm))
+        assert files_holding(host.memory, "quagga") == []
+    assert await restarted(settings, host, transcribe) == ["Voice message\nthe code is zebra"]
+    assert await restarted(settings, host, pytest.fail) == ["Voice message\nthe code is zebra"]
+
+
+async def test_a_file_that_cannot_be_read_is_tried_three_times(settings, faults_expected):
+    tried = []
+
+    async def fail(media):
+        tried.append(media.data)
+        raise ConnectionError
+
+    async with Host(settings, media=fail) as host:
+        await host.ann.send(voice=host.telegram.upload(b"ogg", duration=1))
+    for _ in range(3):
+        assert await restarted(settings, host, fail) == ["Voice message"]
+    assert tried == [b"ogg"] * 3

@@ -10,7 +10,7 @@ from aiogram.methods import SendMessage
 from aiogram_memory import setup_memory
 from aiogram_memory.lifecycle import TASKS_KEY
 from memory_plugin import Memory
-from memory_plugin.model import tasks
+from memory_plugin.model import faults
 from memory_plugin.storage.sql.engines import DATABASE_FILE
 from tests.support.stores import embedded_only
 from tests.telegram.harness import GROUP, BareSession, Host, bare_bot, feed, raw_message, stored
@@ -38,7 +38,7 @@ async def test_with_a_damaged_store_handlers_run_with_an_empty_context(settings,
 
 @embedded_only
 async def test_while_the_store_is_locked_the_bot_answers_and_nothing_is_lost(settings, monkeypatch):
-    monkeypatch.setattr(tasks, "TASK_TIMEOUT", 0.05)
+    monkeypatch.setattr(faults, "TASK_TIMEOUT", 0.05)
     dp, bot = Dispatcher(), bare_bot()
     answered = asyncio.Event()
 

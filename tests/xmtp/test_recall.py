@@ -3,11 +3,17 @@ import asyncio
 import pytest
 from xmtp_agent import Agent, CommandRouter, create_signer, create_user
 from xmtp_content_type_markdown import ContentTypeMarkdown
-from xmtp_content_type_remote_attachment import ContentTypeRemoteAttachment, RemoteAttachment
+from xmtp_content_type_remote_attachment import (
+    Attachment,
+    ContentTypeAttachment,
+    ContentTypeRemoteAttachment,
+    RemoteAttachment,
+)
 
 from aiogram_memory.testing import LoopbackTelegram
 from bot_example.bot import build_dispatcher
 from memory_plugin import Kind, PlatformIdentity, SettingsError, StoreError
+from tests.xmtp.harness import Bot
 from xmtp_memory import identify, off_the_record, recall, setup_memory
 from xmtp_memory.testing import Person, until
 
@@ -85,6 +91,26 @@ async def test_a_reply_shows_its_parent_and_a_file_only_its_name(bot, scene):
     context = await bot.recalls(bob, "Why?", club, reply_to=parent.message_id)
     assert "## Message Being Replied To\n- Ann: Bring crampons." in context
     assert "File: map.pdf" in context and "files.invalid" not in context
+
+
+async def test_a_file_that_waits_at_a_stop_is_read_after_the_next_start(network, memory):
+    bot, read = Bot(network, memory), []
+
+    async def cut_short(media):
+        read.append(media.filename)
+        raise asyncio.CancelledError
+
+    async def transcribe(media):
+        read.append(media.filename)
+        return media.data.decode()
+
+    async with bot.running(media=cut_short):
+        ann = await network.person("Ann")
+        await ann.send(Attachment("a.ogg", "audio/ogg", b"the code is zebra"), ContentTypeAttachment)
+        await until(lambda: read)
+    async with bot.running(media=transcribe):
+        await until(lambda: len(read) == 2)
+    assert await bot.texts() == ["File: a.ogg\nthe code is zebra"]
 
 
 async def test_recall_runs_only_when_asked_for_and_from_any_task(bot, ann, monkeypatch):
