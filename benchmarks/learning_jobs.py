@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import print_table
 from memory_plugin import Memory, PlatformIdentity, Settings
-from memory_plugin.learning.jobs import JOBS
+from memory_plugin.learning.jobs.steps import JOBS
 from memory_plugin.model.items import Kind
 from memory_plugin.storage import backlog, chats, writing
 from memory_plugin.storage.sql import state

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from memory_plugin.intake.message import Message
     from memory_plugin.intake.spam.blocks import Block, SpamStatus
     from memory_plugin.learning.estimate import Estimate
-    from memory_plugin.learning.learner import Learnt
+    from memory_plugin.learning.extraction import Learnt
     from memory_plugin.memory import Memory
     from memory_plugin.model.details import Details
     from memory_plugin.model.digest import Digest, DigestPoint
@@ -97,7 +97,7 @@ _MODULES = (
     "intake.events",
     "providers.answering",
     "recall",
-    "learning.learner",
+    "learning.extraction",
     "learning.estimate",
     "history",
     "tools",

@@ -13,7 +13,7 @@ from memory_plugin.history import ImportReport, Survey, backups
 from memory_plugin.history.restoring import Restored, restore
 from memory_plugin.history.survey import survey
 from memory_plugin.intake import indexing
-from memory_plugin.learning.jobs import JOBS
+from memory_plugin.learning.jobs.steps import JOBS
 from memory_plugin.memory import Memory
 from memory_plugin.model import privacy
 from memory_plugin.model.errors import EmbedderError, InputError

@@ -18,7 +18,8 @@ from memory_plugin.intake.knowledge import Knowledge
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.intake.reads import Reads, current_reads
 from memory_plugin.intake.spam.blocks import Blocks
-from memory_plugin.learning.learner import Learner, Learnt
+from memory_plugin.learning.extraction import Learnt
+from memory_plugin.learning.learner import Learner
 from memory_plugin.learning.planning import plan_searches
 from memory_plugin.model import limits, metrics
 from memory_plugin.model.digest import Digest

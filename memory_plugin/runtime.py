@@ -56,7 +56,9 @@ class Runtime:
             PeriodicTask("Erasing what has expired", partial(expiry.erase_expired, store), every=2),
             PeriodicTask("Applying retention", partial(expiry.apply_retention, store), every=_HOUR),
             PeriodicTask("Compacting the store", partial(purge.compact, store), every=24 * _HOUR),
-            PeriodicTask("Learning", self.learning.tick, every=5),
+            PeriodicTask("Learning", self.learning.run_batches, every=5),
+            PeriodicTask("The jobs", self.learning.run_jobs, every=5),
+            PeriodicTask("Ending plans", self.learning.end_plans, every=5),
             PeriodicTask("Measuring the backlog", self._measure_backlog, every=30),
             PeriodicTask("Saving faults", self._save_faults, every=10, leader_only=False),
         ]

@@ -7,7 +7,7 @@ from memory_plugin.language.lexicon import fold, phrases
 from memory_plugin.learning.transcript import BUDGET
 from memory_plugin.model.items import Chat, Item
 from memory_plugin.providers.models import Failure
-from memory_plugin.storage import backlog
+from memory_plugin.storage import backlog, chats
 from memory_plugin.storage.backlog import Which
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
@@ -36,6 +36,7 @@ class FailedBatch(NamedTuple):
 
 
 class Plan(NamedTuple):
+    chat: Chat
     ids: list[int]  # empty when nothing is due
     look_again_at: float = 0.0  # unless more messages come first
 
@@ -65,21 +66,22 @@ def next_now(tx: Transaction, chat: Chat, newest_id: int, tried: Collection[tupl
     )
 
 
-def next_if_due(tx: Transaction, chat: Chat, *, needs_vectors: bool) -> Plan:
+def next_if_due(tx: Transaction, chat_id: int, *, needs_vectors: bool) -> Plan:
     """`needs_vectors`: the spam check ends only when a message is embedded."""
+    chat = chats.by_id(tx, chat_id)
     failed, view = _failed(tx, chat), backlog.common_view(tx, chat)
     ids = backlog.pending_ids(tx, chat, MAX_BATCH, [item_id for each in failed for item_id in each.ids])
     if needs_vectors and backlog.any_unembedded(tx, ids):
-        return Plan([], tx.now)
+        return Plan(chat, [], tx.now)
     waiting = backlog.learnable(tx, view, ids)
     last_hour = backlog.count(tx, view, Which(later_than=tx.now - 3600))
     last_call = state.get(tx, _key(chat), {}).get("last_call", 0)
     due_at = _due_at(waiting, pace(last_hour).enough, tx.now, last_call)
     if ids and (due_at <= tx.now or not waiting or len(ids) == MAX_BATCH):
-        return Plan(ids)
+        return Plan(chat, ids)
     if retry := next((each for each in failed if not 0 < each.retry_at - tx.now <= LAST_RETRY), None):
-        return Plan(retry.ids)
-    return Plan([], min([due_at, *(each.retry_at for each in failed)]))
+        return Plan(chat, retry.ids)
+    return Plan(chat, [], min([due_at, *(each.retry_at for each in failed)]))
 
 
 def that_fit(waiting: Sequence[Item]) -> list[Item]:

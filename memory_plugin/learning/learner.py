@@ -10,7 +10,6 @@ from memory_plugin.intake import indexing
 from memory_plugin.learning import by_hand, digest, media
 from memory_plugin.learning.estimate import Estimate, estimate
 from memory_plugin.learning.extraction import Learnt
-from memory_plugin.learning.jobs import JOBS
 from memory_plugin.learning.jobs.schedule import Schedule
 from memory_plugin.learning.loop import LearningLoop
 from memory_plugin.learning.model import LanguageModel
@@ -20,8 +19,6 @@ from memory_plugin.model.errors import EmbedderError
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import Item
 from memory_plugin.storage import backlog, chats, spending
-
-__all__ = ["JOBS", "Estimate", "Learner", "Learnt"]
 
 
 class Learner:
@@ -45,7 +42,9 @@ class Learner:
 
     async def tick(self) -> None:
         """Do the batches and jobs that are due, for every agent, as the background work would."""
-        await self._loop.tick()
+        await self._loop.end_plans()
+        await self._loop.run_jobs()
+        await self._loop.run_batches()
 
     async def check_model(self) -> None:
         """Make one small call. If it fails, the error names the fix."""

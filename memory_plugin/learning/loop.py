@@ -1,16 +1,17 @@
-"""The one learning loop of a `Memory`: the batches and jobs that are due, for all its agents, a few at once."""
+"""Starts the learning that is due, for all agents of a `Memory`: a few batches at once, and the jobs."""
 
 import asyncio
 from collections import Counter, defaultdict, deque
 from contextlib import suppress
 
 from memory_plugin.learning import batches, extraction, history
+from memory_plugin.learning.batches import Plan
 from memory_plugin.learning.claims import claim
 from memory_plugin.learning.extraction import Learnt
 from memory_plugin.learning.jobs import summaries
 from memory_plugin.learning.jobs.schedule import Schedule
 from memory_plugin.learning.model import LanguageModel, ModelUnavailable, Provider
-from memory_plugin.model.faults import log_and_continue
+from memory_plugin.model.faults import logging_faults
 from memory_plugin.model.items import Chat
 from memory_plugin.providers.models import Failure, Model, ModelError
 from memory_plugin.storage import backlog, chats, learnt
@@ -30,44 +31,46 @@ class LearningLoop:
         self._seen: tuple[int, list[Backlog]] = (-1, [])  # the backlogs as of a write
         self._jobs_at = self._paused_until = 0.0
 
-    async def tick(self) -> None:
-        """Do all that is due, and what becomes due meanwhile. Call it every few seconds."""
-        running: dict[asyncio.Task[None], Backlog | None] = {}
+    async def run_batches(self) -> None:
+        """Learn from the batches that are due, and from those that become due meanwhile."""
+        running: dict[int, asyncio.Task[None]] = {}  # by chat
         turns = Counter[str | int]()  # by agent and by chat
-        jobs_ran = False
         try:
             while True:
-                await self.end_plans()
-                if None not in running.values() and not 0 < self._jobs_at - self.store.clock() <= _JOBS_EVERY:
-                    self._jobs_at, jobs_ran = self.store.clock() + _JOBS_EVERY, True
-                    running[asyncio.create_task(log_and_continue("The jobs", self._jobs(), timeout=None))] = (
-                        None
-                    )
-                busy = {each.chat_id for each in running.values() if each}
                 waiting = defaultdict[str, deque[Backlog]](deque)
                 for each in sorted(await self._backlogs(), key=lambda each: turns[each.chat_id]):
-                    if each.chat_id not in busy:
+                    if each.chat_id not in running:
                         waiting[each.agent].append(each)
-                while any(waiting.values()) and len(busy) < self.provider.calls_at_once:
+                while any(waiting.values()) and len(running) < self.provider.calls_at_once:
                     # The agent that has had the fewest turns, and of its chats the same.
-                    agent = min(filter(waiting.get, waiting), key=turns.__getitem__)
-                    if plan := await self._plan(chosen := waiting[agent].popleft()):
-                        turns.update([agent, chosen.chat_id])
-                        busy.add(chosen.chat_id)
-                        running[asyncio.create_task(self._turn(chosen, *plan))] = chosen
-                if not running and not jobs_ran:
+                    chosen = waiting[min(filter(waiting.get, waiting), key=turns.__getitem__)].popleft()
+                    plan = await self.store.db.read(
+                        batches.next_if_due, chosen.chat_id, needs_vectors=self.store.embeddings.fault is None
+                    )
+                    if plan.ids:
+                        turns.update([chosen.agent, chosen.chat_id])
+                        running[chosen.chat_id] = asyncio.create_task(self._take_turn(chosen, plan))
+                    else:
+                        self._not_due[chosen] = plan.look_again_at
+                if not running:
                     return
-                if not running:  # once more, for the chats that a job had claimed
-                    soon, jobs_ran = self.store.clock() + _LOOK_EVERY, False
-                    self._not_due = {each: until for each, until in self._not_due.items() if until > soon}
-                    continue
-                done, _ = await asyncio.wait(
-                    running, timeout=_LOOK_EVERY, return_when=asyncio.FIRST_COMPLETED
-                )
-                for task in done:
-                    del running[task]
+                await asyncio.wait(running.values(), timeout=_LOOK_EVERY, return_when=asyncio.FIRST_COMPLETED)
+                running = {chat_id: task for chat_id, task in running.items() if not task.done()}
         finally:
-            await asyncio.gather(*(task for task in running if task.cancel()), return_exceptions=True)
+            await asyncio.gather(
+                *(task for task in running.values() if task.cancel()), return_exceptions=True
+            )
+
+    async def run_jobs(self) -> None:
+        """Run every agent's jobs that are due."""
+        clock = self.store.clock
+        if 0 < self._jobs_at - clock() <= _JOBS_EVERY:
+            return
+        self._jobs_at = clock() + _JOBS_EVERY
+        with logging_faults("The jobs"):
+            for agent in await self.store.db.read(chats.agents):
+                next_at = await Schedule(self.store, LanguageModel(self.provider, agent), agent).run_due()
+                self._jobs_at = min(self._jobs_at, max(next_at, clock() + _LOOK_EVERY))
 
     async def work_off(self, agent: str, chat_key: str | None) -> Learnt:
         """All that is pending now, due or not. What the model fails on is tried once, and stays pending."""
@@ -104,31 +107,21 @@ class LearningLoop:
         }
         return [each for each in backlogs if each not in self._not_due]
 
-    async def _plan(self, waiting: Backlog) -> tuple[Chat, list[int]] | None:
-        db, needs_vectors = self.store.db, self.store.embeddings.fault is None
-        chat = await db.read(chats.by_id, waiting.chat_id)
-        plan = await db.read(batches.next_if_due, chat, needs_vectors=needs_vectors)
-        if not plan.ids:
-            self._not_due[waiting] = plan.look_again_at
-        return (chat, plan.ids) if plan.ids else None
-
-    async def _turn(self, waiting: Backlog, chat: Chat, ids: list[int]) -> None:
-        pause = await log_and_continue("Learning", self._one_batch(chat, ids), timeout=None)
-        self._not_due[waiting] = self.store.clock() + (_PAUSE if pause is None else pause)
-
-    async def _one_batch(self, chat: Chat, ids: list[int]) -> float:
-        """Returns for how many seconds to leave the chat alone."""
-        model = LanguageModel(self.provider, chat.agent)
-        async with claim(self.store.db, f"chat:{chat.id}", wait=False) as is_ours:
-            if not is_ours:
-                return _LOOK_EVERY
-            try:
-                with suppress(ModelError):  # the batch has been set back
-                    await extraction.extract(self.store, model, chat, ids, set())
-                    await self._summarise(model, chat, most=3)
-            except ModelUnavailable:
-                self._paused_until = self.store.clock() + _PAUSE
-        return 0
+    async def _take_turn(self, waiting: Backlog, plan: Plan) -> None:
+        """One batch, unless a job or another process is at work on the chat."""
+        model, pause = LanguageModel(self.provider, waiting.agent), _PAUSE
+        with logging_faults("Learning"):
+            async with claim(self.store.db, f"chat:{waiting.chat_id}", wait=False) as is_ours:
+                try:
+                    if is_ours:
+                        await extraction.extract(self.store, model, plan.chat, plan.ids, set())
+                        await self._summarise(model, plan.chat, most=3)
+                except ModelError:
+                    pass  # the batch has been set back
+                except ModelUnavailable:
+                    self._paused_until = self.store.clock() + _PAUSE
+            pause = 0 if is_ours else _LOOK_EVERY
+        self._not_due[waiting] = self.store.clock() + pause
 
     async def _work_off(self, waiting: Backlog, done: list[Learnt]) -> None:
         db, model = self.store.db, LanguageModel(self.provider, waiting.agent)
@@ -149,8 +142,3 @@ class LearningLoop:
             for _ in range(most):
                 if not await summaries.roll_up(self.store, model, chat):
                     break
-
-    async def _jobs(self) -> None:
-        for agent in await self.store.db.read(chats.agents):
-            next_at = await Schedule(self.store, LanguageModel(self.provider, agent), agent).run_due()
-            self._jobs_at = min(self._jobs_at, max(next_at, self.store.clock() + _LOOK_EVERY))

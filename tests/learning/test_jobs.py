@@ -1,10 +1,11 @@
 import pytest
 
 from memory_plugin.learning.jobs import summaries, topics
-from memory_plugin.learning.jobs.steps import DAY, HOUR, JOBS
+from memory_plugin.learning.jobs.steps import HOUR, JOBS
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.items import Kind
 from memory_plugin.providers.models import ModelError
+from memory_plugin.storage.sql.clock import DAY
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
 
 

@@ -12,7 +12,8 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from memory_plugin import Settings
-from memory_plugin.learning.jobs import JOBS, summaries
+from memory_plugin.learning.jobs import summaries
+from memory_plugin.learning.jobs.steps import JOBS
 from memory_plugin.model.items import Kind
 from memory_plugin.storage import audiences, reading
 from memory_plugin.testing.model import ScriptedModel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from memory_plugin import PlatformIdentity
-from memory_plugin.learning.jobs import JOBS
+from memory_plugin.learning.jobs.steps import JOBS
 from tests.support.reads import everything_read
 
 PEOPLE = ("1", "2", "3")

@@ -15,9 +15,10 @@ from memory_plugin.model.items import Chat
 from memory_plugin.providers.models import Failure, ModelError
 from memory_plugin.storage import learnt, removal
 from memory_plugin.storage.deriving import SourcesChangedError
+from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.store import Store
 
-HOUR, DAY = 3600, 86_400
+HOUR = 3600
 _MAX_SUMMARIES = 20  # for one chat in one run
 _DECAYED_AT_ONCE = 1000
 
