@@ -20,7 +20,6 @@ from memory_plugin.intake.reads import Reads, current_reads
 from memory_plugin.intake.spam.blocks import Blocks
 from memory_plugin.learning.extraction import Learnt
 from memory_plugin.learning.learner import Learner
-from memory_plugin.learning.planning import plan_searches
 from memory_plugin.model import limits, metrics
 from memory_plugin.model.digest import Digest
 from memory_plugin.model.errors import InputError
@@ -378,7 +377,7 @@ class Memory:
         self.knowledge = Knowledge(self.store, agent_id)
         self.erase = Eraser(self.store, agent_id, self._runtime.recorder.drain)
         self.learning = Learner(self._runtime.learning, agent_id)
-        self.recall = Recaller(self.store, agent_id, partial(plan_searches, self.learning.model))
+        self.recall = Recaller(self.store, agent_id, self.learning.model.plan_searches)
         self.browse = Browser(self.store, agent_id)
         self._agents[agent_id] = self
 

@@ -26,7 +26,7 @@ from memory_plugin.intake.message import BotReply
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.items import Chat, Kind, Learning, Refusal, Status
 from memory_plugin.model.limits import MAX_ID, checked_text
-from memory_plugin.storage import accounts, chats, lookup, moving, removal, writing
+from memory_plugin.storage import accounts, chats, deriving, lookup, moving, removal, writing
 from memory_plugin.storage.lookup import Stored
 from memory_plugin.storage.maintenance import importing
 from memory_plugin.storage.sql.session import Transaction
@@ -184,7 +184,7 @@ def _add(tx: Transaction, chat_id: int, admitted: list[NewItem]) -> None:
     if admitted:
         writing.add(tx, chat_id, admitted)
     answers = {new.columns["id"]: new.columns["parent_id"] for new in admitted if new.kind is Kind.REPLY}
-    removal.link_new(tx, [(reply, asked, False) for reply, asked in answers.items()])
+    deriving.link_new(tx, [(reply, asked, False) for reply, asked in answers.items()])
     if erased_since := importing.missing(tx, list(answers.values())):
         removal.mark_deleted(tx, erased_since)
 

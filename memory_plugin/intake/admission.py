@@ -177,7 +177,7 @@ def _revise(
         erasing.erase_ids(tx, [known.id])
         return replace(receipt, refusal=refusal)
 
-    removal.delete_learnt_from(tx, [known.id])
+    erasing.delete_learnt_from(tx, [known.id])
     writing.rewrite(tx, known.id, content)
     relearn = {} if is_reply or known.status == Status.SPAM else {"learning": int(Learning.PENDING)}
     writing.change(tx, [known.id], edited_at=edited_at, **relearn)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
-from memory_plugin.learning.schemas import Reply
+from memory_plugin.learning.schemas import Reply, Searches
 from memory_plugin.model import metrics
 from memory_plugin.model.errors import MemoryPluginError, SettingsError
 from memory_plugin.providers.models import (
@@ -26,6 +26,7 @@ MAX_CALLS_AT_ONCE = 4
 _FAILURES_TO_OPEN = 3
 _SUCCESSES_TO_WIDEN = 20
 _OPEN_SECONDS, _LONGEST_OPEN = 60, 3600
+_LONGEST_PLANNED = 2000  # characters of a message
 
 
 class ModelUnavailable(MemoryPluginError):
@@ -120,6 +121,19 @@ class LanguageModel:
             raise fault from None
         self.provider.succeeded()
         return reply
+
+    async def plan_searches(self, message: str) -> list[str]:
+        """Recall cancels a slow call. From the second in a row its planner rests, twice as long each time."""
+        breaker, clock = self.provider.planner_breaker, self._store.clock
+        if breaker.is_open(clock()):
+            raise ModelUnavailable("The model is too slow for the planner, which rests for a while.")
+        try:
+            searches = await self.ask(Searches, message[:_LONGEST_PLANNED])
+        except asyncio.CancelledError:
+            breaker.failed(clock(), breaker.failures and _OPEN_SECONDS * 2 ** min(breaker.failures - 1, 10))
+            raise
+        breaker.failures = 0
+        return searches.queries
 
     async def paid(self, call: Callable[[], Awaitable[str | Completion]]) -> str:
         """Make a call under the daily cap and the time-out, and count what it cost."""

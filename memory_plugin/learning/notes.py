@@ -11,7 +11,7 @@ from memory_plugin.learning.checks.likeness import gist
 from memory_plugin.model.details import Details
 from memory_plugin.model.items import Chat, Item, Kind, Status
 from memory_plugin.model.privacy import Grant
-from memory_plugin.storage import deriving, learnt, writing
+from memory_plugin.storage import deriving, learnt, reading, writing
 from memory_plugin.storage.deriving import Draft
 from memory_plugin.storage.sql.session import Transaction
 
@@ -22,16 +22,21 @@ _DOUBT_LEFT = 0.7  # by each further message that says the same
 class Writer:
     """Stores notes in one chat, within one transaction."""
 
-    def __init__(self, tx: Transaction, home: Chat, view: Sequence[Grant]) -> None:
-        """A note merges only into one of `view`, or it would be hidden from those who may read it."""
-        self._tx, self._home, self._view = tx, home, view
+    def __init__(
+        self, tx: Transaction, home: Chat, view: Sequence[Grant], known: Sequence[Item] = ()
+    ) -> None:
+        """A note merges only into one of `view`, or it would be hidden from those who may read it.
+
+        `known` are the notes that the model was shown.
+        """
+        self._tx, self._home, self._view, self._known = tx, home, view, known
         self._stored: dict[str | None, list[Item]] = {}  # by subject
         self._gist = cache(gist)
-        self._has_changed = False
 
     def store(self, draft: Draft, repeated: Item | None = None) -> tuple[Item, bool]:
         """The item that holds the draft, and whether it is new. The model calls it the same as `repeated`."""
         tx, home = self._tx, self._home
+        draft = replace(draft, shown=[*self._known, *draft.shown])
         if draft.subject not in self._stored:
             self._stored[draft.subject] = learnt.notes_about(tx, self._view, draft.subject, _MAX_COMPARED)
         rivals = [note for note in self._stored[draft.subject] if are_comparable(draft, note)]
@@ -41,7 +46,7 @@ class Writer:
         if "until" in note.details:
             history.refresh(tx, home, [note])
         if twin or "until" in note.details:
-            self._changed()
+            self._read_again()
         if draft.details.get("circumstances") and not note.superseded_at:
             others = (each for each in rivals if not each.superseded_at and each is not twin)
             self.supersede([each for each in others if exclusive_facts.clash(note, each)], by=note)
@@ -50,16 +55,12 @@ class Writer:
     def supersede(self, outdated: Sequence[Item], *, by: Item) -> None:
         if outdated:
             history.supersede(self._tx, self._home, outdated, by=by)
-            self._changed()
+            self._read_again()
 
-    def take_changes(self) -> bool:
-        """Whether notes that were there before have changed since this was last asked."""
-        has_changed, self._has_changed = self._has_changed, False
-        return has_changed
-
-    def _changed(self) -> None:
+    def _read_again(self) -> None:
+        """After notes that were there before have changed."""
         self._stored.clear()
-        self._has_changed = True
+        self._known = reading.by_ids(self._tx, self._view, [note.id for note in self._known])
 
     def _twin(self, draft: Draft, rivals: Sequence[Item], repeated: Item | None) -> Item | None:
         """Something said again after it had become history is a new note."""

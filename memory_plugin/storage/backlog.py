@@ -160,14 +160,11 @@ def bot_replies(
                 items.c.at.desc(), items.c.id.desc()
             )
             ids.update(tx.execute(latest.limit(1)).scalars())
-    return _keepable(
-        tx, chat, [item for item in reading.by_ids(tx, view, sorted(ids)) if item.kind is Kind.REPLY]
-    )
+    replies = [item for item in reading.by_ids(tx, view, sorted(ids)) if item.kind is Kind.REPLY]
+    return _keepable(tx, chat, replies) if replies else []
 
 
 def _keepable(tx: Transaction, chat: Chat, replies: Sequence[Item]) -> list[tuple[Item, bool]]:
-    if not replies:
-        return []
     shown = select(sources.c.item_id, *items.c["chat_id", "status", "confined", "sole_author"], chats.c.agent)
     shown = shown.join(items, items.c.id == sources.c.source_id).join(chats, chats.c.id == items.c.chat_id)
     is_odd = or_(items.c.chat_id != chat.id, items.c.confined, items.c.status != int(Status.VISIBLE))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, insert, select
 
 from memory_plugin.language.terms import terms_of
 from memory_plugin.model.details import Details
@@ -42,6 +42,8 @@ class Inheritance(NamedTuple):
 
 
 _INHERITANCE = Prepared(select(*items.c[Inheritance._fields]).where(among(items.c.id, "ids"), ALIVE))
+_SOURCES = Prepared(select(sources.c.source_id).where(sources.c.item_id == bindparam("item")))
+_LINK = Prepared(insert(sources).inline())
 _TERMS = Prepared(
     select(items.c.content_id, contents.c.terms).select_from(WITH_CONTENTS).where(among(items.c.id, "ids"))
 )
@@ -59,7 +61,6 @@ class Draft:
     name: str | None = None
     subject: str | None = None
     category: str | None = None
-    slot: str | None = None  # unique in its chat: look for the holder first, and replace or amend it
     shareable: bool = False  # nominated, and passed by the local check
     confined: bool = False  # it may never leave its chat, whatever its sources are
     status: Status = Status.VISIBLE
@@ -91,7 +92,6 @@ def derive(tx: Transaction, home: Chat, draft: Draft) -> Item:
         "subject": draft.subject,
         "sole_author": sole_author if draft.author in (None, sole_author) and not draft.confined else None,
         "category": draft.category,
-        "slot": draft.slot,
         "status": int(draft.status),
         "superseded_at": draft.superseded_at and draft.superseded_at.timestamp(),
         "shareable": draft.shareable
@@ -100,7 +100,7 @@ def derive(tx: Transaction, home: Chat, draft: Draft) -> Item:
         and not confined,
         "confined": confined,
         "since": min([seconds, *(source.since for source in everything)]),
-        "expires_at": first_expiry(
+        "expires_at": _first_expiry(
             (inheritance[item.id] for item in (*evidence, *repeated)),
             draft.expires_at.timestamp() if draft.expires_at else None,
         ),
@@ -108,12 +108,11 @@ def derive(tx: Transaction, home: Chat, draft: Draft) -> Item:
     content = Content(
         draft.text, name=draft.name, message_ids=_message_ids(evidence), details=dict(draft.details)
     )
-    (item_id,) = writing.add(tx, home.id, [NewItem(content, draft.kind, seconds, columns | {"slot": None})])
-    removal.link(tx, item_id, (item.id for item in draft.cites), cited=True)
-    removal.link(tx, item_id, (item.id for item in repeated), cited=False)
-    _take_over(tx, item_id, [item.id for item in draft.replaces])
-    if draft.slot:  # only now, as a replaced item may have held it
-        tx.execute(items.update().where(items.c.id == item_id).values(slot=draft.slot))
+    (item_id,) = writing.add(tx, home.id, [NewItem(content, draft.kind, seconds, columns)])
+    cited = {item.id for item in draft.cites}
+    link_new(tx, ((item_id, item.id, item.id in cited) for item in (*draft.cites, *repeated)))
+    if draft.replaces:
+        _take_over(tx, item_id, [item.id for item in draft.replaces])
     return _load(tx, item_id)
 
 
@@ -142,13 +141,35 @@ def amend(
             [item.id],
             sole_author=_sole_author(everything),
             since=min(source.since for source in everything),
-            expires_at=first_expiry(everything),
+            expires_at=_first_expiry(everything),
             confined=confined,
             shareable=item.shareable and not confined and all(each.chat_id == home.id for each in everything),
         )
-    removal.link(tx, item.id, (source.id for source in cites), cited=True)
-    _take_over(tx, item.id, [other.id for other in replaces])
+        link(tx, item.id, (source.id for source in cites), cited=True)
+    if replaces:
+        _take_over(tx, item.id, [other.id for other in replaces])
     return _load(tx, item.id)
+
+
+def link(
+    tx: Transaction, item_id: int, source_ids: Iterable[int], *, cited: bool, background: bool = False
+) -> None:
+    """Note what an item came from, so that an erasure of any of those reaches it."""
+    if new := set(source_ids) - {item_id}:
+        new -= {source for (source,) in tx.rows(_SOURCES, item=item_id)}
+        link_new(tx, ((item_id, source, cited) for source in new), background=background)
+
+
+def link_new(tx: Transaction, links: Iterable[tuple[int, int, bool]], *, background: bool = False) -> None:
+    """Links that are not there yet: an item's id, a source's, and whether it is cited."""
+    unique = {(item_id, source_id): cited for item_id, source_id, cited in links}
+    tx.run_many(
+        _LINK,
+        [
+            {"item_id": i, "source_id": s, "cited": cited, "background": background}
+            for (i, s), cited in unique.items()
+        ],
+    )
 
 
 def repeats(tx: Transaction, text: str, shown: Sequence[Item], besides: Sequence[Item] = ()) -> list[Item]:
@@ -168,7 +189,7 @@ def inheritance_of(tx: Transaction, item_ids: Iterable[int]) -> dict[int, Inheri
     return {row[0]: Inheritance(*row) for row in tx.rows(_INHERITANCE, ids=listed(item_ids))}
 
 
-def first_expiry(inheritance: Iterable[Inheritance], own: float | None = None) -> float | None:
+def _first_expiry(inheritance: Iterable[Inheritance], own: float | None = None) -> float | None:
     return min(filter(None, [own, *(source.expires_at for source in inheritance)]), default=None)
 
 
@@ -187,14 +208,12 @@ def check_unchanged(tx: Transaction, home: Chat, used: Sequence[Item]) -> dict[i
 
 def _take_over(tx: Transaction, item_id: int, replaced: list[int]) -> None:
     """Stand in for other items, towards both their sources and what derives from them."""
-    if not replaced:
-        return
     for cited in (True, False):
         theirs = select(sources.c.source_id).where(sources.c.item_id.in_(replaced), sources.c.cited == cited)
-        removal.link(tx, item_id, tx.execute(theirs).scalars().all(), cited=cited)
+        link(tx, item_id, tx.execute(theirs).scalars().all(), cited=cited)
     dependants = select(sources.c.item_id, sources.c.background).where(sources.c.source_id.in_(replaced))
     for dependant, background in tx.execute(dependants.order_by(sources.c.background)).all():
-        removal.link(tx, dependant, [item_id], cited=False, background=background)
+        link(tx, dependant, [item_id], cited=False, background=background)
     removal.hide(tx, replaced)
 
 

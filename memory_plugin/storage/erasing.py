@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, delete, func, or_, select, true, tuple_
 
 from memory_plugin.language.small_talk import is_small_talk
 from memory_plugin.model.identity import PlatformIdentity
-from memory_plugin.model.items import BOT, Kind
-from memory_plugin.storage import chats, lookup, moving, removal
+from memory_plugin.model.items import BOT, NOTES, Kind
+from memory_plugin.storage import chats, deriving, lookup, moving, removal
 from memory_plugin.storage.removal import Reach
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql import schema, state
@@ -89,6 +89,21 @@ def erase_item(tx: Transaction, agents: Sequence[str], item_id: int, with_eviden
 
 def erase_ids(tx: Transaction, item_ids: Sequence[int], reach: Reach = Reach.MATCHED) -> int:
     return removal.erase(tx, one_of(items.c.id, item_ids), reach=reach)
+
+
+def delete_learnt_from(tx: Transaction, item_ids: Sequence[int]) -> None:
+    """What was learnt from these items goes. Replies that were shown it stay, linked to the items themselves."""
+    found, replies, frontier = dict[int, str](), set[int](), list(item_ids)
+    while frontier:
+        links = removal.dependants(tx, frontier)
+        replies.update(link.item_id for link in links if link.kind == Kind.REPLY and link.source_id in found)
+        new = {link.item_id: link.kind for link in links if link.kind != Kind.REPLY}
+        frontier = list(new.keys() - found.keys() - set(item_ids))
+        found |= {each: new[each] for each in frontier}
+    for reply in replies:
+        deriving.link(tx, reply, item_ids, cited=False, background=True)
+    removal.learn_again(tx, [item_id for item_id, kind in found.items() if kind in NOTES])
+    removal.hide(tx, list(found))
 
 
 def expired(tx: Transaction, now: float) -> list[int]:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from memory_plugin.model import privacy
 from memory_plugin.model.items import KNOWLEDGE, Item, Kind
 from memory_plugin.model.privacy import Reader
-from memory_plugin.storage import audiences, chats, lookup, reading, removal, writing
+from memory_plugin.storage import audiences, chats, erasing, lookup, reading, removal, writing
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
@@ -26,7 +26,7 @@ def add(
     held = lookup.by_slots(tx, home.id, chunks)
     if source:
         earlier = lookup.slots_under(tx, home.id, _slot_prefix(source))
-        removal.delete_learnt_from(tx, outdated := [earlier[slot] for slot in earlier.keys() - chunks.keys()])
+        erasing.delete_learnt_from(tx, outdated := [earlier[slot] for slot in earlier.keys() - chunks.keys()])
         removal.hide(tx, outdated)
     new = {
         slot: NewItem(content, Kind.KNOWLEDGE, tx.now, {"slot": slot, "category": category})

@@ -8,7 +8,7 @@ from memory_plugin.model import privacy
 from memory_plugin.model.identity import Place, dm_key
 from memory_plugin.model.items import NOTES, START_USEFULNESS, Chat, Item, Kind, Learning, Status
 from memory_plugin.model.privacy import Grant
-from memory_plugin.storage import reading, removal, writing
+from memory_plugin.storage import deriving, reading, removal, writing
 from memory_plugin.storage.chats import SELECT_CHATS
 from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
 from memory_plugin.storage.sql import schema, state
@@ -143,7 +143,7 @@ def retire(tx: Transaction, ids: Sequence[int]) -> None:
         for dependant in (
             tx.execute(select(sources.c.item_id).where(sources.c.source_id == item_id)).scalars().all()
         ):
-            removal.link(tx, dependant, theirs, cited=False, background=True)
+            deriving.link(tx, dependant, theirs, cited=False, background=True)
     removal.hide(tx, ids)
 
 

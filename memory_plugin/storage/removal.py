@@ -35,7 +35,7 @@ class Reach(IntEnum):
     ALL = 4
 
 
-class _Link(NamedTuple):
+class Link(NamedTuple):
     source_id: int
     background: bool
     item_id: int
@@ -70,8 +70,6 @@ _ADD_TOMBSTONE = Prepared(insert(tombstones).inline())
 _TOMBSTONED = Prepared(
     select(tombstones.c.key).where(tombstones.c.chat_id == bindparam("chat"), among(tombstones.c.key, "keys"))
 )
-_SOURCES = Prepared(select(sources.c.source_id).where(sources.c.item_id == bindparam("item")))
-_LINK = Prepared(insert(sources).inline())
 _COMPARE = Prepared(insert(comparisons).inline())
 
 
@@ -129,6 +127,10 @@ def mark_deleted(
     return deleted
 
 
+def dependants(tx: Transaction, item_ids: Sequence[int]) -> list[Link]:
+    return list(map(Link._make, tx.rows(_DEPENDANTS, ids=listed(item_ids))))
+
+
 def _delete_with_dependants(
     tx: Transaction,
     roots: Mapping[int, Reach],
@@ -138,7 +140,7 @@ def _delete_with_dependants(
     """Follow the links that erase for certain. The replies at the end of the others join `undecided`."""
     found, kinds, frontier = dict(roots), dict[int, str](), list(roots)
     while frontier:
-        links, frontier = map(_Link._make, tx.rows(_DEPENDANTS, ids=listed(frontier))), []
+        links, frontier = dependants(tx, frontier), []
         for link in links:
             reach, theirs = found[link.source_id], compare_with[link.source_id]
             if link.item_id in roots:
@@ -157,7 +159,7 @@ def _delete_with_dependants(
             if reach > found.get(link.item_id, -1):
                 found[link.item_id] = reach
                 frontier.append(link.item_id)
-    _learn_again(tx, [item_id for item_id, kind in kinds.items() if kind in NOTES])
+    learn_again(tx, [item_id for item_id, kind in kinds.items() if kind in NOTES])
     hide(tx, list(found))
     return list(found)
 
@@ -189,22 +191,7 @@ def _repeated_words(
     return found
 
 
-def delete_learnt_from(tx: Transaction, item_ids: Sequence[int]) -> None:
-    """What was learnt from these items goes. Replies that were shown it stay, linked to the items themselves."""
-    found, replies, frontier = dict[int, str](), set[int](), list(item_ids)
-    while frontier:
-        links = list(map(_Link._make, tx.rows(_DEPENDANTS, ids=listed(frontier))))
-        replies.update(link.item_id for link in links if link.kind == Kind.REPLY and link.source_id in found)
-        new = {link.item_id: link.kind for link in links if link.kind != Kind.REPLY}
-        frontier = list(new.keys() - found.keys() - set(item_ids))
-        found |= {each: new[each] for each in frontier}
-    for reply in replies:
-        link(tx, reply, item_ids, cited=False, background=True)
-    _learn_again(tx, [item_id for item_id, kind in found.items() if kind in NOTES])
-    hide(tx, list(found))
-
-
-def _learn_again(tx: Transaction, notes: Sequence[int]) -> None:
+def learn_again(tx: Transaction, notes: Sequence[int]) -> None:
     """A fact with ten sources goes with any one of them, so the other nine are learnt from again."""
     if notes:
         writing.set_learning(tx, _evidence(tx, notes), Learning.PENDING)
@@ -268,24 +255,3 @@ def add_tombstones(tx: Transaction, chat_id: int, keys: set[str]) -> None:
 
 def tombstoned(tx: Transaction, chat_id: int, keys: Iterable[str]) -> set[str]:
     return {key for (key,) in tx.rows(_TOMBSTONED, chat=chat_id, keys=listed(keys))}
-
-
-def link(
-    tx: Transaction, item_id: int, source_ids: Iterable[int], *, cited: bool, background: bool = False
-) -> None:
-    """Note what an item came from, so that an erasure of any of those reaches it."""
-    if new := set(source_ids) - {item_id}:
-        new -= {source for (source,) in tx.rows(_SOURCES, item=item_id)}
-        link_new(tx, ((item_id, source, cited) for source in new), background=background)
-
-
-def link_new(tx: Transaction, links: Iterable[tuple[int, int, bool]], *, background: bool = False) -> None:
-    """Links that are not there yet: an item's id, a source's, and whether it is cited."""
-    unique = {(item_id, source_id): cited for item_id, source_id, cited in links}
-    tx.run_many(
-        _LINK,
-        [
-            {"item_id": i, "source_id": s, "cited": cited, "background": background}
-            for (i, s), cited in unique.items()
-        ],
-    )

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, select, update
 from memory_plugin.language.terms import terms_of
 from memory_plugin.model.identity import Place
 from memory_plugin.model.items import SPOKEN, Chat, Item, Kind, Status
-from memory_plugin.storage import removal, writing
+from memory_plugin.storage import deriving, removal, writing
 from memory_plugin.storage.contents import unpack_terms
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
@@ -112,8 +112,8 @@ def trace(
 
 
 def link(tx: Transaction, item_id: int, provenance: Provenance, recalled: Collection[int]) -> None:
-    removal.link(tx, item_id, provenance.direct, cited=False)
-    removal.link(tx, item_id, provenance.background, cited=False, background=True)
+    deriving.link(tx, item_id, provenance.direct, cited=False)
+    deriving.link(tx, item_id, provenance.background, cited=False, background=True)
     if recalled:
         tx.run(_MARK_USED, ids=listed(recalled), now=tx.now)
 
@@ -131,7 +131,7 @@ def erase_repeats_of(tx: Transaction, chat: Chat, item_id: int, taken_out: str) 
     if taken_out and (shown_to := [reply for (reply,) in tx.rows(_SHOWN_TO, item=item_id)]):
         # As a deleted item of its own, the text is compared like any other, and then purged.
         (stand_in,) = writing.add(tx, chat.id, [NewItem(Content(taken_out), Kind.MESSAGE, tx.now)])
-        removal.link_new(tx, ((reply, stand_in, False) for reply in shown_to), background=True)
+        deriving.link_new(tx, ((reply, stand_in, False) for reply in shown_to), background=True)
         deleted = removal.mark_deleted(tx, [stand_in], removal.Reach.RESEMBLING)
         removal.leave_tombstones(tx, set(deleted) - {stand_in})
 

@@ -4,7 +4,6 @@ from collections import Counter
 import pytest
 
 from memory_plugin.learning import claims
-from memory_plugin.learning.planning import plan_searches
 from memory_plugin.providers.models import Completion, ModelError
 from memory_plugin.storage.sql import state
 from tests.learning.scene import ANN, ANN_DM, BOB, assert_learnt_once, member, numbered
@@ -219,7 +218,7 @@ async def test_a_planner_that_keeps_timing_out_is_left_alone_for_a_while(scene):
     scene.server.answers["plan"] = hang
     for wait, calls in ((0, 1), (0, 2), (59, 2), (2, 3), (119, 3), (2, 4)):
         scene.now += wait
-        planning = asyncio.create_task(plan_searches(scene.memory.learning.model, "where?"))
+        planning = asyncio.create_task(scene.memory.learning.model.plan_searches("where?"))
         while len(scene.server.calls) < calls and not planning.done():
             await asyncio.sleep(0.001)
         await asyncio.wait([planning], timeout=0.02)

@@ -13,7 +13,7 @@ from memory_plugin.intake.spam.score import SpamScore
 from memory_plugin.model.identity import Place, dm_key
 from memory_plugin.model.items import Chat, Item, Kind
 from memory_plugin.providers import vectors
-from memory_plugin.storage import chats, deriving, embedding_queue, marks, removal, spam
+from memory_plugin.storage import chats, deriving, embedding_queue, erasing, marks, spam
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
@@ -134,7 +134,7 @@ def _count_as_spam(
     score = score.after_spam(said.at, in_dm=in_dm, may_block=not is_moderator)
     chats.change_member(tx, chat.id, person, **asdict(score))
     if score.is_blocked(said.at) and not in_dm:
-        removal.delete_learnt_from(tx, [item_id, *alike])
+        erasing.delete_learnt_from(tx, [item_id, *alike])
         spam.hide(tx, [item_id, *alike])
     elif copies := [old_id for old_id, old in alike.items() if old.text == said.text]:
         spam.hide(tx, spam.in_same_place(tx, item_id, copies))

@@ -50,8 +50,10 @@ def check(note: ComparedNote, batch: Batch) -> Verdict | None:
         return None
     asked = [line for line in batch.answered_by(source) if _may_answer(source, line)]
     subject = _subject(note, source, batch.people)
-    if _is_junk(note, source, asked, batch) or _has_wrong_speaker(note, source, subject):
+    if _is_junk(note, source, asked, batch):
         return None
+    if subject and subject.author != source.author and _is_only_about_self(note, source, subject):
+        return None  # small models give one person's "I" to another
 
     cited, outdated = numbered(batch.messages, note.messages), numbered(batch.known, note.replaces)
     evidence = [*asked, *outdated, *(cited if source in cited else [source])]
@@ -113,22 +115,15 @@ def _roots(text: str) -> set[str]:
 
 
 def _draft(
-    note: ComparedNote,
-    batch: Batch,
-    source: Item,
-    subject: Item | None,
-    others: Sequence[Item],
+    note: ComparedNote, batch: Batch, source: Item, subject: Item | None, others: Sequence[Item]
 ) -> Draft:
     is_guess = note.basis in ("guessed", "inferred")
     is_own = subject is not None and subject.author == source.author
+    is_in_dm = source.home == dm_key(str(source.author))
     if is_own and note.type not in _KINDS:
         kind = Kind.FACT
     else:
-        kind = (
-            Kind.DM_MEMORY
-            if source.home == dm_key(str(source.author))
-            else _KINDS.get(note.type, Kind.USER_MEMORY)
-        )
+        kind = Kind.DM_MEMORY if is_in_dm else _KINDS.get(note.type, Kind.USER_MEMORY)
     provenance: Provenance = "inferred" if is_guess else "explicit" if kind is Kind.FACT else "observed"
     details: Details = {
         "provenance": provenance,
@@ -146,10 +141,11 @@ def _draft(
         stated := exclusive_facts.stated_in(note.note, speaker(source), note.type)
     ):
         details["circumstances"] = stated
-    if until := _end_of(note.until, said_at):
+    if note.until and (until := _end_of(note.until, said_at)):
         details["until"] = until
     is_withheld = is_guess and details["sensitivity"] == "high"
     is_hearsay = subject is not None and not is_own and kind is not Kind.GROUP_MEMORY
+    is_nominated = is_in_dm and note.privacy == "professional" and provenance == "explicit"
     return Draft(
         kind=kind,
         text=(f"According to {speaker(source)}: " if is_hearsay else "") + _dated(note.note, said_at),
@@ -160,16 +156,14 @@ def _draft(
         name=source.name,
         subject=None if kind is Kind.GROUP_MEMORY and not is_withheld else (subject or source).author,
         category=_CATEGORY.get(note.type, "personal") if kind is Kind.FACT else None,
-        shareable=note.privacy == "professional"
-        and provenance == "explicit"
-        and _may_share(note, source, batch),
+        shareable=is_nominated and _may_share(note, source, batch),
         status=Status.UNCONFIRMED if is_withheld else Status.VISIBLE,
         details=details,
     )
 
 
 def _may_share(note: ComparedNote, source: Item, batch: Batch) -> bool:
-    if source.home != dm_key(str(source.author)) or not sharing.may_share(note.note, source.name):
+    if not sharing.may_share(note.note, source.name):
         return False
     return not any(asks_secrecy(item.text[:BUDGET]) for item in (*batch.earlier, *batch.messages))
 
@@ -243,13 +237,6 @@ def _subject(note: ComparedNote, source: Item, people: Sequence[Item]) -> Item |
     names_an_outsider = lead.istitle() and lead in words(source.text[:BUDGET])
     is_own = _PLACEHOLDER.match(note.note) or (mentions(note.quote, "first_person") and not names_an_outsider)
     return first_named or (source if is_own else None)
-
-
-def _has_wrong_speaker(note: ComparedNote, source: Item, subject: Item | None) -> bool:
-    """Small models give one person's "I" to another, and the reverse."""
-    if subject is None or subject.author == source.author:
-        return False
-    return _is_only_about_self(note, source, subject)
 
 
 def _is_only_about_self(note: ComparedNote, source: Item, other: Item) -> bool:

@@ -108,14 +108,14 @@ def add_links(tx: Transaction, links: Iterable[Link]) -> None:
     """Of two links between the same items, the later counts."""
     unique = {link[:2]: link for link in links}.values()
     for background in (False, True):
-        removal.link_new(tx, (link[:3] for link in unique if link[3] == background), background=background)
+        deriving.link_new(tx, (link[:3] for link in unique if link[3] == background), background=background)
 
 
 def relink(tx: Transaction, replaced: Mapping[int, int]) -> None:
     """Hang what waits for an item on the one that turned out to be there already."""
     waiting = delete(sources).where(one_of(sources.c.source_id, list(replaced))).returning(sources)
     for link in tx.execute(waiting).all() if replaced else ():
-        removal.link(
+        deriving.link(
             tx, link.item_id, [replaced[link.source_id]], cited=link.cited, background=link.background
         )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select, true, update
 
 from memory_plugin.model.items import BOT, SHAREABLE_KINDS, Learning, Status
-from memory_plugin.storage import chats, lookup, personal, removal, writing
+from memory_plugin.storage import chats, erasing, lookup, personal, removal, writing
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.schema import contents, items
@@ -47,7 +47,7 @@ def redo_edits(tx: Transaction, made: Iterable[Edit]) -> int:
         old = _message(tx, edit.agent, edit.chat, edit.key)
         if not old or old.body == edit.body or (old.edited_at or 0) > edit.edited_at:
             continue
-        removal.delete_learnt_from(tx, [old.id])
+        erasing.delete_learnt_from(tx, [old.id])
         writing.rewrite(tx, old.id, Content(**{"text": ""} | decode_body(edit.body)))
         writing.change(tx, [old.id], edited_at=edit.edited_at)
         if old.author != BOT and old.status == Status.VISIBLE and old.learning != Learning.HELD:
