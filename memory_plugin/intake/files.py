@@ -6,7 +6,7 @@ from typing import Any
 from memory_plugin.intake.message import Message
 from memory_plugin.model.items import Item, Learning, Status
 from memory_plugin.model.limits import checked_text
-from memory_plugin.storage import chats, lookup, removal, writing
+from memory_plugin.storage import chats, erasing, lookup, writing
 from memory_plugin.storage.maintenance.exporting import states_under
 from memory_plugin.storage.sql import state
 from memory_plugin.storage.sql.session import Transaction
@@ -51,7 +51,7 @@ class UnreadFiles:
             if item and file_text:
                 text, details = _joined(_split(item.text, item.details)[0], file_text, item.details)
                 content = Content(text, name=item.name, username=item.username, details=details)
-                removal.delete_learnt_from(tx, [item.id])
+                erasing.delete_learnt_from(tx, [item.id])
                 writing.rewrite(tx, item.id, content)
                 if item.status is not Status.SPAM:
                     writing.set_learning(tx, [item.id], Learning.PENDING)
