@@ -4,7 +4,7 @@ import gc
 
 import typer
 
-from memory_plugin.cli import erase, history, knowledge, notes, recall, serving, status, store
+from memory_plugin.cli import erase, history, jobs, knowledge, notes, recall, serving, status, store
 from memory_plugin.cli.shell import add_commands
 
 app = typer.Typer(
@@ -32,7 +32,7 @@ add_commands(app, "The store", store.backup, store.restore, store.reindex, store
 add_commands(app, "Run", serving.serve, serving.mcp)
 
 jobs_app = typer.Typer(name="jobs", help="Run the learning jobs, or see how they went.", no_args_is_help=True)
-add_commands(jobs_app, None, serving.run, serving.status)
+add_commands(jobs_app, None, jobs.run, jobs.status)
 app.add_typer(jobs_app, rich_help_panel="Run")
 
 knowledge_app = typer.Typer(

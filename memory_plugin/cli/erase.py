@@ -34,12 +34,8 @@ async def forget(
         return
     identity = await admin.identity(person, chat)
     if chat is None:
-        _ask(
-            shell,
-            f"{identity.person} in every chat",
-            await erase.count_person_everywhere(identity.person),
-            yes,
-        )
+        count = await erase.count_person_everywhere(identity.person)
+        _ask(shell, f"{identity.person} in every chat", count, yes)
         erased = await erase.person_everywhere(identity.person)
         if others := await admin.other_agents_holding(identity.person):
             shell.out.note(f"Still held by: {', '.join(others)}. Run this again with --agent for each.")
@@ -57,12 +53,8 @@ async def reset(shell: Shell, chat: OneChat = None, yes: Yes = False) -> None:
         _ask(shell, key, await erase.count_chat(key), yes)
         _tell(shell, await erase.chat(key))
     else:
-        _ask(
-            shell,
-            f"every chat of the agent {admin.agent_id} and its knowledge",
-            await erase.count_agent(),
-            yes,
-        )
+        everything = f"every chat of the agent {admin.agent_id} and its knowledge"
+        _ask(shell, everything, await erase.count_agent(), yes)
         _tell(shell, await erase.agent())
 
 

@@ -38,12 +38,10 @@ async def list_(shell: Shell) -> None:
     """List the chunks that the agent may be shown."""
     chunks = await (await shell.admin(or_default=True)).memory.knowledge.items()
     rows = [{"id": each.id, "source": each.details.get("source"), "text": each.text} for each in chunks]
-    shell.out.result(rows, None if rows else "There is no knowledge yet.")
-    if rows:
-        excerpts = (
-            (str(each.id), each.details.get("source"), " ".join(each.text.split())[:80]) for each in chunks
-        )
-        shell.out.table(["Item", "Source", "Begins"], excerpts)
+    excerpts = (
+        (str(each.id), each.details.get("source"), " ".join(each.text.split())[:80]) for each in chunks
+    )
+    shell.out.listing(rows, "There is no knowledge yet.", ["Item", "Source", "Begins"], excerpts)
 
 
 async def remove(

@@ -23,6 +23,18 @@ class Output:
         elif in_words is not None:
             self.say(in_words)
 
+    def listing(
+        self,
+        entries: Sequence[object],
+        if_none: str,
+        heading: Sequence[str],
+        rows: Iterable[Sequence[object]],
+    ) -> None:
+        """`entries` as JSON, or else `rows` as a table."""
+        self.result(entries, None if entries else if_none)
+        if entries:
+            self.table(heading, rows)
+
     def say(self, words: str) -> None:
         if not self.as_json:
             _print(_harmless(words))

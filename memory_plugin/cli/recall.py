@@ -122,13 +122,10 @@ async def who(
         {"person": each.person, "name": each.name, "evidence": [_line(item) for item in each.evidence]}
         for each in found
     ]
-    shell.out.result(rows, None if found else "Nobody has shown that.")
-    if found:
-        evidence = ("\n".join(_excerpt(item.text) for item in each.evidence) for each in found)
-        shell.out.table(
-            ["Person", "Name", "Evidence"],
-            ((each.person, each.name, text) for each, text in zip(found, evidence, strict=True)),
-        )
+    cells = (
+        (each.person, each.name, "\n".join(_excerpt(item.text) for item in each.evidence)) for each in found
+    )
+    shell.out.listing(rows, "Nobody has shown that.", ["Person", "Name", "Evidence"], cells)
 
 
 async def digest(shell: Shell, person: Speaker, chat: Where = None, since: Since = None) -> None:
@@ -147,10 +144,8 @@ async def digest(shell: Shell, person: Speaker, chat: Where = None, since: Since
 
 
 def list_items(shell: Shell, items: list[Item], if_none: str) -> None:
-    shell.out.result([_line(item) for item in items], None if items else if_none)
-    if items:
-        rows = ([str(item.id), item.at, item.name or item.author, item.text] for item in items)
-        shell.out.table(["Item", "When (UTC)", "Who", "Text"], rows)
+    rows = ([str(item.id), item.at, item.name or item.author, item.text] for item in items)
+    shell.out.listing([_line(item) for item in items], if_none, ["Item", "When (UTC)", "Who", "Text"], rows)
 
 
 def _time(shell: Shell, typed: str | None) -> datetime | None:

@@ -91,13 +91,10 @@ class Shell:
         if "agent_id" in self.overrides:
             return default
         agents = await default.agents()
-        if (
-            "agent_id" in self.settings.model_fields_set
-        ):  # a second bot account with these settings is `platform:id`
-            agents = [
-                default.agent_id,
-                *(each for each in agents if ":" in each and each != default.agent_id),
-            ]
+        if "agent_id" in self.settings.model_fields_set:
+            # A second bot account with these settings is `platform:id`.
+            accounts = (each for each in agents if ":" in each and each != default.agent_id)
+            agents = [default.agent_id, *accounts]
         if len(agents) > 1 and (person or chat or item):
             agents = [
                 each

@@ -16,22 +16,17 @@ async def stats(shell: Shell) -> None:
     found = await (await shell.admin(or_default=True)).memory.stats()
     shell.out.result(found)
     figures = asdict(found)
-    figures |= {f"  {kind}": count for kind, count in figures.pop("by_kind").items() if count}
-    del figures["jobs"]
-    kinds = [name for name in figures if name.startswith(" ")]
-    others = [name for name in figures if name not in kinds and figures[name] is not None]
-    rows = [(name.replace("_", " "), figures[name]) for name in others]
-    shell.out.table(
-        ["", ""], [*rows, ("items", sum(found.by_kind.values())), *((each, figures[each]) for each in kinds)]
-    )
+    del figures["jobs"], figures["by_kind"]
+    rows = [(name.replace("_", " "), figure) for name, figure in figures.items() if figure is not None]
+    kinds = [(f"  {kind}", count) for kind, count in found.by_kind.items() if count]
+    shell.out.table(["", ""], [*rows, ("items", sum(found.by_kind.values())), *kinds])
 
 
 async def chats(shell: Shell) -> None:
     """List the agent's chats."""
     found = await (await shell.admin(or_default=True)).chat_summaries()
-    shell.out.result([summary._asdict() for summary in found], None if found else "There are no chats yet.")
-    if found:
-        shell.out.table(["Chat", "Title", "Messages", "Learnt", "Held", "Last (UTC)", "Paused"], found)
+    heading = ["Chat", "Title", "Messages", "Learnt", "Held", "Last (UTC)", "Paused"]
+    shell.out.listing([summary._asdict() for summary in found], "There are no chats yet.", heading, found)
 
 
 async def people(
@@ -42,9 +37,8 @@ async def people(
     """List the people whom the agent has seen."""
     admin = await shell.admin(chat=chat, or_default=True)
     found = (await admin.people(search, chat=chat, limit=2**31)).entries
-    shell.out.result([person._asdict() for person in found], None if found else "Nobody was found.")
-    if found:
-        shell.out.table(["Person", "Name", "Username", "Last message (UTC)"], found)
+    heading = ["Person", "Name", "Username", "Last message (UTC)"]
+    shell.out.listing([person._asdict() for person in found], "Nobody was found.", heading, found)
 
 
 async def doctor(shell: Shell) -> None:

@@ -13,7 +13,7 @@ from memory_plugin.model.errors import InputError
 from memory_plugin.model.identity import dm_key
 from memory_plugin.model.items import ALL_AGENTS, SPOKEN, Chat, Item, Status
 from memory_plugin.model.privacy import Grant, Reader
-from memory_plugin.storage import audiences, chats, erasing
+from memory_plugin.storage import audiences, chats, erasing, personal
 from memory_plugin.storage.maintenance import exporting
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql.session import Transaction
@@ -22,8 +22,7 @@ from memory_plugin.storage.sql.session import Transaction
 def readable_about(tx: Transaction, reader: Reader) -> bytes:
     """A person's own words and what was learnt about them, as far as they may read it in this chat."""
     audience = audiences.of(tx, reader)
-    spam = (grant._replace(status=Status.SPAM) for grant in audience.grants if grant.subject is None)
-    granted = [*audience.grants, *spam, *privacy.awaiting_confirmation(reader, audience.grants)]
+    granted = personal.with_hidden(reader, audience.grants)
     return _about(tx, str(reader.person), granted, list(audience.chats.values()))
 
 

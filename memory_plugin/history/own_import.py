@@ -57,16 +57,12 @@ class OwnImport:
     async def run(self, on_progress: OnProgress) -> ImportReport:
         report, db = ImportReport(), self._store.db
         self._last_id = await asyncio.to_thread(self._check, report)
-        await db.write(
-            lambda tx: removal.mark_deleted(tx, learnt.orphans(tx))
-        )  # what an interrupted import left
+        await db.write(learnt.delete_orphans)  # what an interrupted import left
         await purge(self._store)
         self._offset = await db.write(importing.reserve_ids, self._last_id)
         records = self._records()
         while batch := await asyncio.to_thread(list, islice(records, _BATCH)):
-            outcomes = await db.write(self._admit, await asyncio.to_thread(self._prepare, batch))
-            report.imported += outcomes.pop(None, 0)
-            report.skipped.update({str(why): count for why, count in outcomes.items()})
+            report.add(await db.write(self._admit, await asyncio.to_thread(self._prepare, batch)))
             self._store.written.set()
             on_progress(report)
         if lost := await db.write(self._finish):
@@ -258,7 +254,7 @@ class OwnImport:
         for name, record in self._chats.items():
             if (chat := privacy_state.find(tx, self._agent, name)) and chat.length < record.length:
                 chats.change(tx, chat.id, length=record.length)
-        return len(removal.mark_deleted(tx, learnt.orphans(tx)))
+        return learnt.delete_orphans(tx)
 
 
 def _links_to_all_shown(new: NewItem) -> list[importing.Link]:

@@ -64,9 +64,7 @@ class ChatImport:
         report.chats.append(chat.key)
         # In turn, not side by side: SQLite gives up the GIL at every row, and would wait each time for it.
         while (batch := await asyncio.to_thread(self._prepare, entries, chat, report)) is not None:
-            outcomes = await db.write(self._admit, chat.id, batch)
-            report.imported += outcomes.pop(None, 0)
-            report.skipped.update({str(why): count for why, count in outcomes.items()})
+            report.add(await db.write(self._admit, chat.id, batch))
             self._store.written.set()
             on_progress(report)
         if self._topics:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from memory_plugin.model.items import NOTES, Chat, Item, Kind
-from memory_plugin.storage import chats, deriving, learnt
+from memory_plugin.storage import chats, deriving, learnt, lookup
 from memory_plugin.storage.sql.session import Transaction
 
 
@@ -57,7 +57,7 @@ def refresh_chat(tx: Transaction, chat_id: int) -> int:
 
 
 def _end(tx: Transaction, home: Chat, note: Item, by: Item) -> None:
-    if old := learnt.reread(tx, note):  # another note of the batch may have changed it
+    if old := lookup.by_id(tx, note.id):  # another note of the batch may have changed it
         pass_on(tx, home, old, by)
         deriving.amend(tx, home, old, details={**old.details, "replaced_by": [*_ended_by(old), by.id]})
         if not old.superseded_at:

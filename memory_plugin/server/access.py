@@ -1,5 +1,7 @@
-"""Who holds a token, and which agents they may reach."""
+"""Who holds a token, which agents they may reach, and how often."""
 
+import math
+import time
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Annotated
@@ -11,7 +13,27 @@ from memory_plugin.memory import Memory
 from memory_plugin.model.errors import SettingsError
 from memory_plugin.model.limits import MAX_ID
 from memory_plugin.model.settings import AgentName
-from memory_plugin.server.allowance import Allowance
+
+REQUESTS_PER_MINUTE = 60_000
+WRITES_PER_DAY = 1_000_000
+
+
+class Allowance:
+    """How much one token may do in a span of time."""
+
+    def __init__(self, most: int, seconds: float, what: str) -> None:
+        self._most, self._seconds, self._what = most, seconds, what
+        self._left, self._renewed_at = most, -math.inf
+
+    def spend(self) -> None:
+        now = time.monotonic()
+        if now - self._renewed_at >= self._seconds:
+            self._left, self._renewed_at = self._most, now
+        if self._left <= 0:
+            wait = math.ceil(self._renewed_at + self._seconds - now)
+            detail = f"This token is allowed {self._most:,} {self._what}."
+            raise HTTPException(429, detail, {"Retry-After": str(wait)})
+        self._left -= 1
 
 
 @dataclass(frozen=True)

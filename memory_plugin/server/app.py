@@ -12,6 +12,7 @@ import uvicorn
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
+from jinja2 import Environment, PackageLoader
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
@@ -20,13 +21,13 @@ from memory_plugin.admin import Admin, NotFoundError
 from memory_plugin.memory import Memory
 from memory_plugin.model import metrics
 from memory_plugin.model.errors import InputError, LimitError, MemoryPluginError, SettingsError
-from memory_plugin.server import conversation, knowledge, learnt, people, reading, reference, upkeep
-from memory_plugin.server.access import Tokens
-from memory_plugin.server.allowance import REQUESTS_PER_MINUTE, WRITES_PER_DAY
+from memory_plugin.server import conversation, knowledge, learnt, people, reading, upkeep
+from memory_plugin.server.access import REQUESTS_PER_MINUTE, WRITES_PER_DAY, Tokens
 from memory_plugin.server.gate import Gate, answer_to, refused
 from memory_plugin.server.strict import refuse_unknown_input
 
 _MAX_FAULTS = 10
+_DOCS_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 _REFUSALS = {
     400: "The body is not JSON",
     401: "The token is missing or wrong",
@@ -92,9 +93,10 @@ def create_app(
 
     @app.get("/docs", include_in_schema=False)
     def docs() -> HTMLResponse:
-        return HTMLResponse(
-            reference.render(app.openapi()), headers={"Content-Security-Policy": reference.POLICY}
-        )
+        """Unlike FastAPI's own page, it loads nothing from elsewhere and runs no script."""
+        templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
+        page = templates.get_template("reference.html").render(api=app.openapi())
+        return HTMLResponse(page, headers={"Content-Security-Policy": _DOCS_POLICY})
 
     return app
 

@@ -9,6 +9,7 @@ from memory_plugin.language.small_talk import is_small_talk
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import BOT, NOTES, Kind
 from memory_plugin.storage import chats, deriving, lookup, moving, removal
+from memory_plugin.storage.learnt import IS_LEARNT
 from memory_plugin.storage.removal import Reach
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql import schema, state
@@ -128,7 +129,7 @@ def retentions(tx: Transaction) -> list[tuple[int, float]]:
 def chats_with(tx: Transaction, agents: Sequence[str], person: str) -> list[int]:
     """Where a person has been, or something was learnt about them."""
     theirs = select(members.c.chat_id).where(members.c.person == person)
-    about_them = select(items.c.chat_id).where(items.c.key.is_(None), items.c.subject == person)
+    about_them = select(items.c.chat_id).where(IS_LEARNT, items.c.subject == person)
     chosen = schema.chats.c.agent.in_(agents), schema.chats.c.id.in_(theirs.union(about_them))
     return list(tx.execute(select(schema.chats.c.id).where(*chosen)).scalars())
 
@@ -204,7 +205,7 @@ def _small_talk(tx: Transaction, chat_id: int, person: str) -> list[int]:
 def _of_person(person: str) -> tuple[ColumnElement[bool], ...]:
     """Their own words, what was learnt about them, and the bot's answers to them."""
     is_subject = items.c.subject == person
-    return items.c.author == person, is_subject & items.c.key.is_(None), is_subject & (items.c.author == BOT)
+    return items.c.author == person, is_subject & IS_LEARNT, is_subject & (items.c.author == BOT)
 
 
 def _first(tx: Transaction, *conditions: ColumnElement[bool]) -> list[int]:

@@ -10,17 +10,17 @@ from memory_plugin.model.items import NOTES, START_USEFULNESS, Chat, Item, Kind,
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import deriving, reading, removal, writing
 from memory_plugin.storage.chats import SELECT_CHATS
-from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
+from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql import schema, state
 from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import chats, contents, items, sources
 from memory_plugin.storage.sql.session import Transaction
 
+IS_LEARNT, IS_SPOKEN = items.c.key.is_(None), items.c.key.is_not(None)
 _UNUSED_FOR = 90 * DAY  # seconds, after which a note's usefulness decays
 _DECAY = 0.1
 _MAX_ENDED = 200
-_LEARNT = items.c.key.is_(None)
 
 
 def of_kinds(
@@ -82,12 +82,6 @@ def whole_chat(home: Chat) -> list[Grant]:
     return [*privacy.owners_view([home]), *privacy.owners_view([home], Status.UNCONFIRMED)]
 
 
-def reread(tx: Transaction, item: Item) -> Item | None:
-    """An item that the caller has read before, as it is now."""
-    row = tx.execute(SELECT_ITEMS.where(items.c.id == item.id, items.c.status != int(Status.DELETED))).first()
-    return selected_item(row) if row else None
-
-
 def packed_vectors(tx: Transaction, ids: Sequence[int]) -> list[bytes | None]:
     stored = select(items.c.id, contents.c.data).join(contents, contents.c.id == items.c.vector_id)
     found = {row.id: bytes(row.data) for row in tx.execute(stored.where(one_of(items.c.id, ids)))}
@@ -124,7 +118,7 @@ def clear_reminders(tx: Transaction, chat_id: int) -> None:
 
 def changed_chats(tx: Transaction, agent: str, since_tick: int) -> list[Chat]:
     """Decay alone does not count as a change, or every quiet chat would change every day."""
-    is_news = or_(items.c.key.is_not(None), ~_is_unused(tx), items.c.usefulness >= START_USEFULNESS)
+    is_news = or_(IS_SPOKEN, ~_is_unused(tx), items.c.usefulness >= START_USEFULNESS)
     news = select(items.c.id).where(items.c.chat_id == chats.c.id, items.c.version > since_tick, is_news)
     chosen = SELECT_CHATS.where(
         chats.c.version > since_tick,
@@ -149,7 +143,7 @@ def retire(tx: Transaction, ids: Sequence[int]) -> None:
 
 def ids_of(tx: Transaction, home: Chat, kind: Kind, *conditions: ColumnElement[bool]) -> list[int]:
     """Whether or not the chat may still read them."""
-    chosen = items.c.chat_id == home.id, _LEARNT, items.c.kind == kind.value
+    chosen = items.c.chat_id == home.id, IS_LEARNT, items.c.kind == kind.value
     return list(tx.execute(select(items.c.id).where(*chosen, *conditions)).scalars())
 
 
@@ -157,7 +151,7 @@ def unused_ids(tx: Transaction, agent: str, chat_id: int | None) -> list[int]:
     kinds = [kind.value for kind in (*NOTES, Kind.CROSS_GROUP_MEMORY)]
     is_ours = select(chats.c.id).where(chats.c.id == items.c.chat_id, chats.c.agent == agent).exists()
     here = items.c.chat_id == chat_id if chat_id else items.c.chat_id > 0  # which keeps to the index
-    chosen = _LEARNT, here, items.c.kind.in_(kinds), _is_unused(tx), items.c.usefulness > 0, is_ours
+    chosen = IS_LEARNT, here, items.c.kind.in_(kinds), _is_unused(tx), items.c.usefulness > 0, is_ours
     return list(tx.execute(select(items.c.id).where(*chosen)).scalars())
 
 
@@ -174,9 +168,13 @@ def orphans(tx: Transaction, chat_ids: Collection[int] | None = None) -> list[in
     found = select(sources.c.item_id).where(~source_exists).distinct()
     if chat_ids is not None:
         found = found.where(
-            sources.c.item_id.in_(select(items.c.id).where(one_of(items.c.chat_id, chat_ids), _LEARNT))
+            sources.c.item_id.in_(select(items.c.id).where(one_of(items.c.chat_id, chat_ids), IS_LEARNT))
         )
     return list(tx.execute(found).scalars())
+
+
+def delete_orphans(tx: Transaction) -> int:
+    return len(removal.mark_deleted(tx, orphans(tx)))
 
 
 def _ids(
@@ -184,7 +182,7 @@ def _ids(
 ) -> list[int]:
     """Sorted here: asked for the order of time, the database would walk all the chat's messages."""
     homes = [chat_id for grant in view for chat_id in grant.chats]
-    is_learnt = _LEARNT, items.c.kind.in_([kind.value for kind in kinds])
+    is_learnt = IS_LEARNT, items.c.kind.in_([kind.value for kind in kinds])
     is_granted = items.c.chat_id.in_(homes), reading.visible(tx, view, by_id=True)
     found = tx.execute(select(items.c.at, items.c.id).where(*is_learnt, *is_granted, *conditions))
     return [item_id for _, item_id in sorted(map(tuple, found))]

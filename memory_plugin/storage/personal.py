@@ -17,12 +17,12 @@ from memory_plugin.model.settings import Settings
 from memory_plugin.storage import audiences, chats, deriving, moving, reading, removal, writing
 from memory_plugin.storage.audiences import Audience
 from memory_plugin.storage.chats import Member
+from memory_plugin.storage.learnt import IS_LEARNT
 from memory_plugin.storage.rows import ALIVE, CURRENT
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import items, members, sources
 from memory_plugin.storage.sql.session import Transaction
 
-_LEARNT = items.c.key.is_(None)
 _MAX_SPEAKERS = 500
 
 
@@ -35,7 +35,7 @@ def state(tx: Transaction, settings: Settings, agent: str, who: PlatformIdentity
 def about(tx: Transaction, reader: Reader, limit: int) -> Listing:
     """What awaits the reader's word, their profile, then the newest facts first."""
     audience = audiences.of(tx, reader)
-    theirs = _LEARNT & (items.c.subject == reader.person)
+    theirs = IS_LEARNT & (items.c.subject == reader.person)
     parts = (
         (privacy.awaiting_confirmation(reader, audience.grants), theirs),
         (audience.grants, theirs & items.c.kind.in_(PERSON_PROFILES)),
@@ -64,20 +64,19 @@ def groups_with_facts(tx: Transaction, reader: Reader, limit: int) -> list[Chat]
 
 def shareable(tx: Transaction, reader: Reader, limit: int) -> Listing:
     audience = audiences.of(tx, reader)
-    theirs = _LEARNT, CURRENT, items.c.subject == reader.person, items.c.shareable == true()
+    theirs = IS_LEARNT, CURRENT, items.c.subject == reader.person, items.c.shareable == true()
     return Listing(reading.find(tx, audience.grants, *theirs, limit=limit, newest_first=True), audience.chats)
 
 
 def newest(tx: Transaction, reader: Reader, kinds: Sequence[Kind], limit: int) -> list[Item]:
     """The current learnt items of these kinds in the chat being read in."""
-    chosen = _LEARNT, CURRENT, items.c.kind.in_([kind.value for kind in kinds])
+    chosen = IS_LEARNT, CURRENT, items.c.kind.in_([kind.value for kind in kinds])
     return reading.find(tx, _here(audiences.of(tx, reader)), *chosen, limit=limit, newest_first=True)
 
 
 def by_ids(tx: Transaction, reader: Reader, item_ids: Sequence[int]) -> Listing:
     audience = audiences.of(tx, reader)
-    unconfirmed = privacy.awaiting_confirmation(reader, audience.grants)
-    found = reading.by_ids(tx, [*audience.grants, *unconfirmed, *_as_spam(audience.grants)], item_ids)
+    found = reading.by_ids(tx, with_hidden(reader, audience.grants), item_ids)
     allowed = [item for item in found if item.status is not Status.SPAM or item.author == reader.person]
     return Listing(allowed, audience.chats)
 
@@ -157,6 +156,11 @@ def keep_private(tx: Transaction, item_id: int) -> None:
     removal.erase(tx, items.c.id.in_(repeating), items.c.status == int(Status.QUOTES_SHARED))
 
 
+def with_hidden(reader: Reader, grants: Sequence[Grant]) -> list[Grant]:
+    """Also what awaits the reader's word, and spam, of which the caller must keep only the reader's own."""
+    return [*grants, *_as_spam(grants), *privacy.awaiting_confirmation(reader, grants)]
+
+
 def _here(audience: Audience) -> list[Grant]:
     return [grant for grant in audience.grants if audience.here and grant.chats == (audience.here.id,)]
 
@@ -170,7 +174,7 @@ def _self_reported(reader: Reader, audience: Audience) -> list[ColumnElement[boo
     own_words = (grant for grant in audience.grants if grant.sole_author and grant.subject is None)
     return [
         one_of(items.c.chat_id, [chat_id for grant in own_words for chat_id in grant.chats]),
-        _LEARNT,
+        IS_LEARNT,
         CURRENT,
         items.c.subject == reader.person,
         items.c.author == reader.person,

@@ -7,6 +7,7 @@ from sqlalchemy import and_, delete, insert, or_, select
 from memory_plugin.model.items import START_USEFULNESS, Item, Kind
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import reading, writing
+from memory_plugin.storage.learnt import IS_LEARNT, IS_SPOKEN
 from memory_plugin.storage.rows import CURRENT
 from memory_plugin.storage.sql.schema import items, votes
 from memory_plugin.storage.sql.session import Transaction
@@ -39,13 +40,13 @@ def cast(tx: Transaction, rated: Sequence[Item], person: str, way: str, value: f
 
 def most_useful(tx: Transaction, grants: Sequence[Grant], limit: int) -> list[Item]:
     """Learnt items that still hold and are no less useful than at first, and messages that were voted up."""
-    is_learnt = and_(items.c.key.is_(None), items.c.kind != Kind.TOPIC.value, CURRENT)
+    is_learnt = and_(IS_LEARNT, items.c.kind != Kind.TOPIC.value, CURRENT)
     qualifies = or_(
         items.c.usefulness > START_USEFULNESS, and_(is_learnt, items.c.usefulness == START_USEFULNESS)
     )
     best = (
         select(items.c.id)
-        .where(reading.visible(tx, grants), qualifies, or_(is_learnt, items.c.key.is_not(None)))
+        .where(reading.visible(tx, grants), qualifies, or_(is_learnt, IS_SPOKEN))
         .order_by(items.c.usefulness.desc(), items.c.at.desc(), items.c.id)
     )
     return reading.by_ids(tx, grants, tx.execute(best.limit(limit)).scalars().all())

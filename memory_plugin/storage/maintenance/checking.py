@@ -11,7 +11,10 @@ def is_intact(tx: Transaction) -> bool:
     is_sqlite = tx.connection.dialect.name == "sqlite"
     if is_sqlite and tx.connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
         return False
-    return not is_ours(tx) or not tx.execute(_WITHOUT_TEXT).scalar()
+    if not tx.connection.dialect.has_table(tx.connection, contents.name):
+        return True  # a sound file, though not one of ours
+    has_text = select(contents.c.id).where(contents.c.id == items.c.content_id).exists()
+    return not tx.execute(select(func.count(items.c.id)).where(~has_text)).scalar()
 
 
 def was_ever_used(tx: Transaction) -> bool:
@@ -20,12 +23,3 @@ def was_ever_used(tx: Transaction) -> bool:
 
 def count_items(tx: Transaction) -> int:
     return int(tx.execute(select(func.count(items.c.id))).scalar_one())
-
-
-def is_ours(tx: Transaction) -> bool:
-    return tx.connection.dialect.has_table(tx.connection, contents.name)
-
-
-_WITHOUT_TEXT = select(func.count(items.c.id)).where(
-    ~select(contents.c.id).where(contents.c.id == items.c.content_id).exists()
-)

@@ -9,7 +9,8 @@ from sqlalchemy import Column, Table, or_, select
 from memory_plugin.model.items import Item
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import reading
-from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
+from memory_plugin.storage.maintenance.overview import kept
+from memory_plugin.storage.rows import WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import (
     chats,
@@ -47,11 +48,7 @@ def concerning(tx: Transaction, grants: Iterable[Grant], person: str, own_dms: I
 
 def whole_items(tx: Transaction, chat_ids: Collection[int]) -> Iterator[dict[str, Any]]:
     """In order of arrival, each with its text, details, sources and votes."""
-    alive = (
-        one_of(items.c.chat_id + 0, list(chat_ids)),
-        ALIVE,
-        or_(items.c.expires_at.is_(None), items.c.expires_at > tx.now),
-    )
+    alive = one_of(items.c.chat_id + 0, list(chat_ids)), kept(tx)
     query = select(items, contents.c.data).select_from(WITH_CONTENTS).where(*alive).order_by(items.c.id)
     after = 0
     while page := tx.execute(query.where(items.c.id > after).limit(_PAGE)).all():

@@ -17,9 +17,8 @@ from memory_plugin.storage.sql.schema import items, members, sources, state, vot
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.storage.writing import NewItem
 
-type Link = tuple[
-    int, int, bool, bool
-]  # an item, its source, whether that is cited, and whether it is background
+# An item, its source, whether that is cited, and whether it is background.
+type Link = tuple[int, int, bool, bool]
 
 _IN_SECOND = Prepared(
     SELECT_STORED.where(
@@ -64,10 +63,8 @@ def learnt_twin(tx: Transaction, chat_id: int, new: NewItem) -> Stored | None:
     if slot := new.columns["slot"]:
         return next(map(Stored._make, tx.rows(_IN_SLOT, chat=chat_id, name=slot)), None)
     same_time = map(Stored._make, tx.rows(_AT, chat=chat_id, time=new.at, of_kind=new.kind.value))
-    return next(
-        (each for each in same_time if (each.subject, each.text) == (new.columns["subject"], _text_of(new))),
-        None,
-    )
+    says = new.columns["subject"], decode_body(new.content.body).get("text", "")
+    return next((each for each in same_time if (each.subject, each.text) == says), None)
 
 
 def members_among(tx: Transaction, chat_id: int, people: Iterable[str]) -> dict[str, Member]:
@@ -147,7 +144,3 @@ def _own_words(body: bytes) -> str:
     text = fields.get("text", "")
     text = text[: len(text) - fields.get("details", {}).get("file_text_length", 0)]
     return _ADDITIONS.sub("", text)
-
-
-def _text_of(new: NewItem) -> str:
-    return str(decode_body(new.content.body).get("text", ""))

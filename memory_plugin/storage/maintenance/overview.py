@@ -14,6 +14,7 @@ from memory_plugin.model.items import ALL_AGENTS, BOT, SPOKEN, Chat, Item, Kind,
 from memory_plugin.model.overview import COUNT_LIMIT, ChatActivity, ChatSummary, Page
 from memory_plugin.storage import chats, erasing, reading
 from memory_plugin.storage.chats import SELECT_CHATS
+from memory_plugin.storage.learnt import IS_LEARNT, IS_SPOKEN
 from memory_plugin.storage.rows import ALIVE, CURRENT, SELECT_ITEMS, moment, selected_item
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.clock import DAY
@@ -21,8 +22,6 @@ from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import UNLEARNT, items, sources, words
 from memory_plugin.storage.sql.session import Transaction
 
-IS_LEARNT = items.c.key.is_(None)
-IS_SPOKEN = items.c.key.is_not(None)
 _MAX_TERMS = 8
 
 

@@ -7,6 +7,7 @@ from sqlalchemy import func, select, true, update
 
 from memory_plugin.model.items import BOT, SHAREABLE_KINDS, Learning, Status
 from memory_plugin.storage import chats, erasing, lookup, personal, removal, writing
+from memory_plugin.storage.learnt import IS_LEARNT, IS_SPOKEN
 from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.schema import contents, items
@@ -19,10 +20,10 @@ type NoteKey = tuple[int, str | None, float]  # an id alone could be another ite
 _MESSAGES = (
     select(*schema.chats.c["agent", "key"], items.c.key)
     .select_from(WITH_CONTENTS.join(schema.chats, schema.chats.c.id == items.c.chat_id))
-    .where(items.c.key.is_not(None), ALIVE)
+    .where(IS_SPOKEN, ALIVE)
 )
 _SHAREABLE_NOTES = select(*items.c["id", "subject", "at"]).where(
-    items.c.key.is_(None), items.c.kind.in_([kind.value for kind in SHAREABLE_KINDS])
+    IS_LEARNT, items.c.kind.in_([kind.value for kind in SHAREABLE_KINDS])
 )
 
 

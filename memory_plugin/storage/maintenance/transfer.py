@@ -1,13 +1,14 @@
 """Moves an embedded store to PostgreSQL."""
 
 from pydantic import SecretStr
-from sqlalchemy import Table, delete, func, select
+from sqlalchemy import Table, delete, select
 
 from memory_plugin.model.errors import InputError, SettingsError
 from memory_plugin.model.settings import Settings
 from memory_plugin.storage import removal
+from memory_plugin.storage.maintenance import checking
 from memory_plugin.storage.sql import files, locks, migrations
-from memory_plugin.storage.sql.schema import chats, items, metadata
+from memory_plugin.storage.sql.schema import chats, metadata
 from memory_plugin.storage.sql.session import Transaction, own_session
 
 _PAGE = 2000
@@ -40,7 +41,7 @@ def _copy_store(source: Transaction, target: Transaction) -> int:
     target.connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
     for table in metadata.sorted_tables:
         _copy_table(source, target, table)
-    return int(source.execute(select(func.count()).select_from(items)).scalar_one())
+    return checking.count_items(source)
 
 
 def _copy_table(source: Transaction, target: Transaction, table: Table) -> None:
