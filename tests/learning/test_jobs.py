@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from memory_plugin.learning.jobs import summaries, topics
@@ -7,6 +9,7 @@ from memory_plugin.model.items import Kind
 from memory_plugin.providers.models import ModelError
 from memory_plugin.storage.sql.clock import DAY
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
+from tests.support.model_server import hang
 
 
 @pytest.fixture
@@ -211,3 +214,16 @@ async def test_a_summary_keeps_what_plainly_follows(scene, run):
 async def test_an_unknown_job(run):
     with pytest.raises(InputError, match="consolidate"):
         await run("tidy")
+
+
+async def test_the_background_runs_the_jobs_while_a_batch_hangs(scene):
+    await scene.say(ANN, *numbered(12))
+    scene.server.script.append(hang)
+    await scene.memory.learning.run_job("maintenance")
+    await scene.memory.flush()
+    scene.now += DAY
+    await scene.restart(background=True)
+    async with asyncio.timeout(20):
+        while not scene.server.calls or (await scene.memory.stats()).jobs["maintenance"]["runs"] < 2:
+            await asyncio.sleep(0.02)
+    assert await scene.pending() == 12
