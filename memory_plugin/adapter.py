@@ -326,7 +326,7 @@ class Adapter:
         account = self._accounts.get(turn.account_id)
         is_waiting = turn._recording and not turn._recording.done()
         may_owe_notice = turn.receipt and (
-            account is None or account.commands.has_notice_for(turn.who, turn.receipt)
+            account is None or account.commands.notices.are_due(turn.who.chat, turn.receipt)
         )
         if may_owe_notice or is_waiting or turn.context is not None or not turn.is_remembered:
             self.tasks.start("Following up on an update", self._finish(turn))

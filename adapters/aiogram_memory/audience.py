@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from enum import StrEnum
+from functools import lru_cache
 
 from aiogram.types import CallbackQuery, Chat, Message, TelegramObject, User
 
@@ -22,6 +23,14 @@ class ChatType(StrEnum):
 
 
 ORDINARY_CHAT_TYPES = frozenset({ChatType.DM, ChatType.GROUP})
+_CHAT_TYPES = {
+    "private": ChatType.DM,
+    "group": ChatType.GROUP,
+    "supergroup": ChatType.GROUP,
+    "channel": ChatType.CHANNEL,
+}
+# People speak many times, so an identity is checked, and its keys are built, once for all their messages.
+_in_group, _in_dm = lru_cache(4096)(PlatformIdentity.in_group), lru_cache(4096)(PlatformIdentity.in_dm)
 
 
 def chat_type_of(message: Message) -> ChatType:
@@ -34,20 +43,12 @@ def chat_type_of(message: Message) -> ChatType:
 
 
 def type_of_chat(chat: Chat) -> ChatType:
-    if chat.is_direct_messages:
-        return ChatType.CHANNEL_DM
-    kinds = {
-        "private": ChatType.DM,
-        "group": ChatType.GROUP,
-        "supergroup": ChatType.GROUP,
-        "channel": ChatType.CHANNEL,
-    }
-    return kinds.get(chat.type, ChatType.GUEST)
+    return ChatType.CHANNEL_DM if chat.is_direct_messages else _CHAT_TYPES.get(chat.type, ChatType.GUEST)
 
 
 def identify(event: TelegramObject) -> PlatformIdentity:
     """The identity with which to read `Memory` for a message, a button press or any other event."""
-    speaker, message = speaker_of(event), shown_message(event)
+    speaker, message = speaker_and_message(event)
     if speaker is None or message is None:
         return stranger(speaker)
     identity = speaker_at(message, speaker)
@@ -57,17 +58,13 @@ def identify(event: TelegramObject) -> PlatformIdentity:
     return replace(identity, user_id=f"{identity.user_id}/visiting")
 
 
-def shown_message(event: TelegramObject) -> Message | None:
-    """The message itself, or the one whose button was pressed."""
-    message = event.message if isinstance(event, CallbackQuery) else event
-    return message if isinstance(message, Message) else None
-
-
-def speaker_of(event: TelegramObject) -> User | Chat | None:
+def speaker_and_message(event: TelegramObject) -> tuple[User | Chat | None, Message | None]:
+    """The message is the event itself, or the one whose button was pressed."""
     if isinstance(event, Message):
-        return author_of(event)
+        return author_of(event), event
     user = getattr(event, "from_user", None) or getattr(event, "user", None)
-    return user if isinstance(user, User) else None
+    pressed = event.message if isinstance(event, CallbackQuery) else None
+    return user if isinstance(user, User) else None, pressed if isinstance(pressed, Message) else None
 
 
 def author_of(message: Message) -> User | Chat:
@@ -77,15 +74,14 @@ def author_of(message: Message) -> User | Chat:
 
 def speaker_at(message: Message, speaker: User | Chat) -> PlatformIdentity:
     """`speaker`, in the conversation that `message` belongs to."""
-    identity = _speaker_at(message, speaker)
-    is_protected = message.has_protected_content or chat_type_of(message) not in ORDINARY_CHAT_TYPES
-    return replace(identity, protected=True) if is_protected else identity
+    if chat_type_of(message) not in ORDINARY_CHAT_TYPES:
+        return replace(_in_other_chat(message, speaker), protected=True)
+    identity = speaker_in(message.chat, speaker, topic_of(message))
+    return replace(identity, protected=True) if message.has_protected_content else identity
 
 
-def _speaker_at(message: Message, speaker: User | Chat) -> PlatformIdentity:
+def _in_other_chat(message: Message, speaker: User | Chat) -> PlatformIdentity:
     chat, chat_type = message.chat, chat_type_of(message)
-    if chat_type in ORDINARY_CHAT_TYPES:
-        return speaker_in(chat, speaker, topic_of(message))
     if chat_type is ChatType.CHANNEL:
         return _in_conversation(str(chat.id), speaker)
     if chat_type is ChatType.BUSINESS:
@@ -100,7 +96,7 @@ def speaker_in(chat: Chat, speaker: User | Chat, topic: int | None = None) -> Pl
     """`speaker`, in a real DM or a group."""
     user_id, name, thread_id = str(speaker.id), speaker.full_name, str(topic) if topic else None
     if type_of_chat(chat) is ChatType.GROUP:
-        return PlatformIdentity.in_group(
+        return _in_group(
             PLATFORM,
             user_id,
             str(chat.id),
@@ -110,7 +106,7 @@ def speaker_in(chat: Chat, speaker: User | Chat, topic: int | None = None) -> Pl
             chat_title=chat.title,
         )
     if type_of_chat(chat) is ChatType.DM and speaker.id == chat.id:
-        return PlatformIdentity.in_dm(PLATFORM, user_id, name, username=speaker.username, thread_id=thread_id)
+        return _in_dm(PLATFORM, user_id, name, username=speaker.username, thread_id=thread_id)
     return stranger(speaker)
 
 

@@ -36,23 +36,23 @@ logger = logging.getLogger("memory_plugin")
 class ChatSettings:
     def __init__(self, adapter: Adapter) -> None:
         self._adapter = adapter
-        self._fresh: TTLCache[_BotChat, bool] = TTLCache(_TRACKED, _REFRESH_AFTER)
+        self.fresh: TTLCache[_BotChat, bool] = TTLCache(_TRACKED, _REFRESH_AFTER)  # nothing to note or ask
         self._asked: TTLCache[_BotChat, asyncio.Task[bool | None]] = TTLCache(_TRACKED, _RETRY_AFTER)
         self._first_untimed = LRUCache[_BotChat, datetime](_TRACKED)
         self._met = LRUCache[_BotChat, bool](_TRACKED)
         self._readers: TTLCache[tuple[int, int, str], bool] = TTLCache(_TRACKED, _REFRESH_AFTER)
 
-    def watch(self, bot: Bot) -> None:
+    def watch(self, bot: Bot) -> asyncio.Task[None]:
         work = f"Asking Telegram before an erasure for the bot {bot.id}"
-        self._adapter.tasks.repeat(work, partial(self.ask_before_erasing, bot), _LOOK_FOR_DUE_ERASURES)
+        return self._adapter.tasks.repeat(work, partial(self.ask_before_erasing, bot), _LOOK_FOR_DUE_ERASURES)
 
     async def note(self, turn: TelegramTurn) -> None:
         """Before the handlers, with no call to Telegram. Until it has answered, a private group hides its past."""
         if isinstance(turn.event, ChatMemberUpdated) and turn.event.new_chat_member.user.id == turn.bot.id:
-            self._fresh.pop((turn.bot.id, turn.event.chat.id), None)
-        if (key := _key_of(turn)) is None or turn.shown_message is None:
+            self.fresh.pop((turn.bot.id, turn.event.chat.id), None)
+        if (key := turn.bot_chat) is None or turn.shown_message is None:
             return
-        if turn.message and not turn.is_edit and key not in self._fresh:
+        if turn.message and not turn.is_edit and key not in self.fresh:
             self._first_untimed.setdefault(key, turn.shown_message.date)
         if turn.chat_type is ChatType.GROUP and key not in self._met:
             hides = False if _is_public(turn.shown_message.chat) else None
@@ -63,11 +63,11 @@ class ChatSettings:
 
     async def before_read(self, turn: TelegramTurn) -> None:
         """No update tells of a change to a group's history setting, so it is asked for at each person's first read."""
-        if (key := _key_of(turn)) is None or turn.shown_message is None:
+        if (key := turn.bot_chat) is None or turn.shown_message is None:
             return
         if turn.chat_type is not ChatType.GROUP or _is_public(turn.shown_message.chat):
             if (
-                turn.is_command and key not in self._fresh
+                turn.is_command and key not in self.fresh
             ):  # a fact that it stores disappears with the chat's timer
                 await asyncio.wait([self._ask_once(turn.bot, key)], timeout=TASK_TIMEOUT)
         elif (reader := (*key, turn.who.person)) not in self._readers:
@@ -79,7 +79,7 @@ class ChatSettings:
 
     def after_handlers(self, turn: TelegramTurn) -> None:
         is_kept = turn.receipt is None or turn.receipt.stored
-        if is_kept and (key := _key_of(turn)) and key in self._first_untimed:
+        if is_kept and (key := turn.bot_chat) and key in self._first_untimed:
             self._ask_once(turn.bot, key)
 
     async def ask_before_erasing(self, bot: Bot) -> None:
@@ -114,7 +114,7 @@ class ChatSettings:
             await events.set_hides_history(
                 chat, not (info.has_visible_history or info.linked_chat_id or _is_public(info))
             )
-        self._fresh[key] = True
+        self.fresh[key] = True
         self._first_untimed.pop(key, None)
         return True
 
@@ -123,11 +123,6 @@ class ChatSettings:
 
     async def _memory(self, bot: Bot) -> Memory:
         return (await self._adapter.account(str(bot.id))).memory
-
-
-def _key_of(turn: TelegramTurn) -> _BotChat | None:
-    can_be_asked = turn.is_kept_type and turn.chat_type in (ChatType.DM, ChatType.GROUP, ChatType.CHANNEL)
-    return (turn.bot.id, turn.shown_message.chat.id) if can_be_asked and turn.shown_message else None
 
 
 def _is_public(chat: Chat) -> bool:

@@ -17,6 +17,8 @@ _BLOCK_PARTS = ("summary", "blocks", "items", "caption", "credit")
 
 
 def text_of(message: Message) -> str:
+    if message.text and not message.entities:
+        return message.text
     file, venue, contact = message.document or message.audio or message.video, message.venue, message.contact
     name = file.file_name if file and not message.animation else None
     lines = (

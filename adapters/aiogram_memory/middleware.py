@@ -45,10 +45,11 @@ class Middleware:
         self._dispatcher, self._kept_types = dispatcher, kept_types
         self._command_filter = FilterObject(command_filter) if command_filter is not None else None
         self._usernames: dict[int, str | None] = {}
+        self._watching: dict[int, asyncio.Task[None]] = {}  # by bot; each ends when memory closes
 
     def watch(self, bot: Bot) -> None:
         self.replies.watch(bot)
-        self.chat_settings.watch(bot)
+        self._watching[bot.id] = self.chat_settings.watch(bot)
         self.adapter.read_files(str(bot.id), partial(files.download, bot))
 
     async def on_update(self, handler: Handler, update: TelegramObject, data: dict[str, Any]) -> Any:
@@ -57,17 +58,24 @@ class Middleware:
         try:
             turn = None
             with logging_faults("Reading an update"):
-                self.watch(data["bot"])
                 turn = data[_TURN_KEY] = await self._turn_of(data["bot"], update)
             if turn is None:
                 return await handler(update, data)
             async with self.adapter.handling(turn):
+                knows_settings = turn.bot_chat in self.chat_settings.fresh
                 with logging_faults("Reading an update"):
                     await self._take_in(turn, update, data)
+                    if not knows_settings:
+                        await self.chat_settings.note(turn)
                 try:
                     result = await handler(update, data)
                 finally:
-                    self._follow_up(turn)
+                    if not knows_settings:
+                        self.chat_settings.after_handlers(turn)
+                    if isinstance(turn.event, ChatMemberUpdated):
+                        self.adapter.tasks.start(
+                            "Greeting a group", chat_events.greet(self.adapter, turn, turn.event)
+                        )
                 if isinstance(result, TelegramMethod):
                     with logging_faults("Recording the bot's reply"):
                         await self.replies.note_returned(turn, result, is_polling="bots" in data)
@@ -86,12 +94,9 @@ class Middleware:
     async def before_handlers(self, handler: Handler, event: TelegramObject, data: dict[str, Any]) -> Any:
         """Answers the commands here, since a catch-all handler on the dispatcher would beat any router of ours."""
         turn: TelegramTurn | None = data.get(_TURN_KEY)
-        is_ours = turn and turn.is_command
-        if not (
-            turn
-            and is_ours
-            and (self._command_filter is None or await self._command_filter.call(event, **data))
-        ):
+        if turn is None or not turn.is_command:
+            return await handler(event, data)
+        if self._command_filter and not await self._command_filter.call(event, **data):
             return await handler(event, data)
         await turn.look_up_username()
         await self.chat_settings.before_read(turn)
@@ -140,6 +145,9 @@ class Middleware:
         return result
 
     async def _turn_of(self, bot: Bot, update: TelegramObject) -> TelegramTurn:
+        watching = self._watching.get(bot.id)
+        if watching is None or watching.done() or self.replies not in bot.session.middleware:
+            self.watch(bot)
         turn = TelegramTurn(
             bot, update, self._kept_types, self._usernames, reads_media=bool(self.adapter.media)
         )
@@ -158,18 +166,12 @@ class Middleware:
         return turn
 
     async def _take_in(self, turn: TelegramTurn, update: TelegramObject, data: dict[str, Any]) -> None:
-        if chat_events.is_chat_event(turn.event):
+        if not turn.incoming.text and chat_events.is_chat_event(turn.event):
             await self.adapter.tasks.finish("Noting a change in a chat", chat_events.note(self.adapter, turn))
         elif turn.message and isinstance(update, Update):
             in_form = data.get("raw_state") is not None and not turn.is_edit
             may_refuse = in_form or handler_flags.any_refuses(self._dispatcher, update.event_type)
             await self.adapter.record(turn, await_decision=may_refuse)
-        await self.chat_settings.note(turn)
-
-    def _follow_up(self, turn: TelegramTurn) -> None:
-        if isinstance(turn.event, ChatMemberUpdated):
-            self.adapter.tasks.start("Greeting a group", chat_events.greet(self.adapter, turn, turn.event))
-        self.chat_settings.after_handlers(turn)
 
     async def _recall(self, turn: TelegramTurn, options: RecallOptions) -> MemoryContext:
         if isinstance(message := turn.event, Message):

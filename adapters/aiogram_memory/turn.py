@@ -16,9 +16,8 @@ from aiogram_memory.audience import (
     chat_type_of,
     identify,
     is_ephemeral,
-    shown_message,
+    speaker_and_message,
     speaker_at,
-    speaker_of,
     stranger,
 )
 from aiogram_memory.delivery import TelegramPlatform
@@ -29,6 +28,7 @@ from memory_plugin.commands import Incoming
 from memory_plugin.model.faults import log_and_continue
 
 ORDINARY_UPDATES = ("message", "edited_message", "callback_query")
+_TYPES_WITH_SETTINGS = ChatType.DM, ChatType.GROUP, ChatType.CHANNEL  # which `getChat` can be asked about
 
 
 class TelegramTurn(Turn):
@@ -44,13 +44,17 @@ class TelegramTurn(Turn):
         self._usernames, bot_username = usernames, usernames.get(bot.id)
         kind, self.event = _unwrapped(event)
         self.bot, self.is_edit = bot, kind.startswith("edited_")
-        self.speaker, self.shown_message = speaker, shown = speaker_of(self.event), shown_message(self.event)
+        speaker, shown = speaker_and_message(self.event)
+        chat_type = chat_type_of(shown) if shown else None
         # However much another kind of update looks like a DM, it is none.
-        if shown and chat_type_of(shown) in ORDINARY_CHAT_TYPES and kind not in ORDINARY_UPDATES:
-            self.shown_message = shown = None
+        if chat_type in ORDINARY_CHAT_TYPES and kind not in ORDINARY_UPDATES:
+            shown = None
         who = speaker_at(shown, speaker) if shown and speaker else stranger(speaker)
-        self.chat_type = chat_type_of(shown) if shown and who.chat else None
+        self.speaker, self.shown_message = speaker, shown
+        self.chat_type = chat_type if who.chat else None
         self.is_kept_type = self.chat_type in kept_types
+        has_settings = self.is_kept_type and self.chat_type in _TYPES_WITH_SETTINGS
+        self.bot_chat = (bot.id, shown.chat.id) if shown and has_settings else None
         super().__init__(str(bot.id), _incoming(self.event, who, self.is_edit, bot_username))
         if shown and speaker and self.chat_type in ORDINARY_CHAT_TYPES:
             press_id = self.event.id if isinstance(self.event, CallbackQuery) else None
@@ -81,11 +85,14 @@ class TelegramTurn(Turn):
         channel = (
             origin.chat.title if isinstance(origin, MessageOriginChannel) and origin.chat.username else None
         )
+        if is_ephemeral(message):
+            self.is_remembered = False
+            return
         # Any other forward is the words of someone who was not asked.
-        self.is_remembered = not (is_ephemeral(message) or (origin and not channel))
+        self.is_remembered = bool(channel or not origin)
         file = NO_ATTACHMENT if message.text else attachment_of(message, to_read=reads_media)
         text = self.incoming.text or file.label
-        if is_ephemeral(message) or not (text or self.is_edit):
+        if not (text or self.is_edit):
             return
         parent = content.replied_to(message)
         parents_author = str(author_of(parent).id) if parent else None

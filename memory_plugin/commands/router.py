@@ -46,7 +46,7 @@ class Commands:
     def __init__(self, memory: Memory, names: CommandNames | None = None) -> None:
         self._memory, self._names = memory, names or CommandNames()
         self._delivery = Delivery()
-        self._notices = Notices(self._delivery)
+        self.notices = Notices(self._delivery)
         self._asked: TTLCache[str, list[int]] = TTLCache(_MAX_ASKERS, 60)
 
     def claims(self, incoming: Incoming) -> bool:
@@ -71,30 +71,26 @@ class Commands:
         """Answer a button, and return the text of a toast, if any."""
         return await log_and_continue("A button", self._press(incoming, payload, platform), timeout=None)
 
-    def has_notice_for(self, who: PlatformIdentity, receipt: Receipt) -> bool:
-        """Whether `after_record` may have anything to do."""
-        return self._notices.are_due(who.chat, receipt)
-
     async def after_record(self, incoming: Incoming, receipt: Receipt, platform: Platform) -> Receipt:
         """Send the notices that are due. In the receipt that comes back, no moderator is blocked."""
-        if not self.has_notice_for(incoming.who, receipt):
+        if not self.notices.are_due(incoming.who.chat, receipt):
             return receipt
         request = await self._request(incoming, platform)
-        settling = self._notices.settle_block(request, receipt)
+        settling = self.notices.settle_block(request, receipt)
         receipt = await log_and_continue("A spam block", settling, timeout=_NOTICE_TIMEOUT) or receipt
         await log_and_continue(
-            "A notice", self._notices.after_record(request, receipt), timeout=_NOTICE_TIMEOUT
+            "A notice", self.notices.after_record(request, receipt), timeout=_NOTICE_TIMEOUT
         )
         return receipt
 
     async def after_recall(self, incoming: Incoming, context: MemoryContext, platform: Platform) -> None:
         if context.hid_earlier:
-            hint = self._notices.hint_at_history(await self._request(incoming, platform))
+            hint = self.notices.hint_at_history(await self._request(incoming, platform))
             await log_and_continue("A notice", hint, timeout=_NOTICE_TIMEOUT)
 
     async def greet(self, incoming: Incoming, platform: Platform) -> None:
         """The bot was added to a group, by `incoming.who`."""
-        greeting = self._notices.greet(await self._request(incoming, platform))
+        greeting = self.notices.greet(await self._request(incoming, platform))
         await log_and_continue("A notice", greeting, timeout=_NOTICE_TIMEOUT)
 
     async def is_blocked(self, who: PlatformIdentity) -> bool:

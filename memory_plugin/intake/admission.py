@@ -8,7 +8,6 @@ from memory_plugin.intake import files
 from memory_plugin.intake.message import BotReply, Message
 from memory_plugin.intake.spam import check
 from memory_plugin.intake.spam.repeats import Said
-from memory_plugin.intake.spam.score import SpamScore
 from memory_plugin.language.edits import taken_out
 from memory_plugin.language.terms import terms_of
 from memory_plugin.model.items import BOT, Chat, Kind, Learning, Receipt, Refusal, Status
@@ -29,16 +28,15 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
     at = message.sent_at.timestamp() if message.sent_at else tx.now
     if not message.edited_at:
         _note_activity(tx, chat, member, message, at)
-    key, parent_key = (moving.key_in(chat, identity, each) for each in (message.message_id, message.reply_to))
-    keys = list(filter(None, [key, parent_key]))
-    known = lookup.by_keys(tx, chat.id, keys) if keys else {}
-    score = SpamScore.of(member)
-    receipt = Receipt(False, is_blocked=score.is_blocked(at), spam_score=score.score(at))
+    key, parent_key = message.message_id, message.reply_to
+    if chat.key != identity.chat:  # a late update from before the group moved
+        key, parent_key = (moving.key_in(chat, identity, each) for each in (key, parent_key))
+    known, erased = lookup.stored_and_erased(tx, chat.id, list(filter(None, [key, parent_key])))
+    receipt = check.receipt_for(member, at)
     refusal = chats.refusal(settings, chat, member)
     if key in known:
         return _revise(tx, chat, message, known[key], receipt, refusal)
 
-    erased = removal.tombstoned(tx, chat.id, keys) if keys else set()
     # Telegram sends a whole message again for a mere reaction, also one from a time that was not remembered.
     unkept_until = max(chat.kept_since, chat.erased_until, member.kept_since, member.erased_until)
     is_late_edit = message.edited_at and at <= unkept_until and not refusal
@@ -62,8 +60,7 @@ def admit(tx: Transaction, settings: Settings, agent: str, message: Message) -> 
         chats.name_topic(tx, chat, identity.thread_id, message.topic_name)
     if message.spam_exempt or message.edited_at:
         return replace(receipt, stored=True, item_id=item_id)
-    is_spam, after = check.check_characters(tx, chat, identity.person, score, item_id, Said(message.text, at))
-    return Receipt(True, is_spam, after.is_blocked(at), after.score(at), item_id)
+    return check.check_characters(tx, chat, identity.person, member, item_id, Said(message.text, at))
 
 
 def new_item(chat: Chat, message: Message, key: str | None, now: float, **details: Any) -> NewItem:
@@ -78,7 +75,7 @@ def new_item(chat: Chat, message: Message, key: str | None, now: float, **detail
         "confined": message.confined,
         "thread_id": message.identity.thread_id,
         "edited_at": message.edited_at and message.edited_at.timestamp(),
-        "expires_at": chat.expiry(at, message.expires_at),
+        "expires_at": chat.expiry(at, message.expires_at) if chat.auto_delete or message.expires_at else None,
         "learning": int(Learning.DONE if is_reply else Learning.PENDING),
     }
     by_owner = message.by_owner and key is not None  # only an edit asks, and that needs a key
@@ -117,8 +114,8 @@ def _trace(tx: Transaction, chat: Chat, reply: BotReply) -> replies.Provenance |
         for each in [reply.reply_to, *reads.message_ids]
         if each
     }
-    answered = lookup.by_keys(tx, chat.id, keys) if keys else {}
-    if (missing := keys - answered.keys()) and removal.tombstoned(tx, chat.id, missing):
+    answered, erased = lookup.stored_and_erased(tx, chat.id, keys)
+    if erased - answered.keys():
         return None
     answered_ids = [each.id for each in answered.values()]
     return replies.trace(

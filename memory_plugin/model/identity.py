@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Self
 from urllib.parse import unquote
 
@@ -19,7 +20,7 @@ class Place(StrEnum):
     KNOWLEDGE = "knowledge"  # the home of what the bot's owner stored; nobody speaks there
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PlatformIdentity:
     """A person in a chat. Build one with `in_group`, `in_dm` or `unknown`."""
 
@@ -81,30 +82,30 @@ class PlatformIdentity:
         """Someone whose audience cannot be told, as in an inline query. They read nothing from any chat."""
         return cls(platform, user_id, Place.UNKNOWN, None, name)
 
-    @property
+    @cached_property
     def is_group(self) -> bool:
         return self.place is Place.GROUP
 
-    @property
+    @cached_property
     def person(self) -> str:
         """Such as `telegram:123`."""
         return person_key(self.platform, self.user_id)
 
-    @property
+    @cached_property
     def chat(self) -> str | None:
         """Such as `telegram_-100002` or `dm_telegram:123`; None where the audience is unknown."""
         if self.is_group:
             return group_key(self.platform, str(self.chat_id))
         return dm_key(self.person) if self.place is Place.DM else None
 
-    @property
+    @cached_property
     def home(self) -> str:
         """`chat`, for what cannot be done without one."""
         if (chat := self.chat) is None:
             raise InputError("this identity has no chat; use PlatformIdentity.in_group or .in_dm")
         return chat
 
-    @property
+    @cached_property
     def display_name(self) -> str:
         return self.name or self.username or self.person
 

@@ -81,8 +81,8 @@ def agents(tx: Transaction) -> list[str]:
 
 
 def ensure(tx: Transaction, agent: str, identity: PlatformIdentity) -> Chat:
-    history_open = not lists_members(identity.platform)
-    chat = find(tx, agent, identity.home) or create(tx, agent, identity.home, identity.place, history_open)
+    if (chat := find(tx, agent, identity.home)) is None:
+        chat = create(tx, agent, identity.home, identity.place, not lists_members(identity.platform))
     if identity.is_group and identity.chat_title not in (None, chat.title):
         change(tx, chat.id, title=identity.chat_title)
     return chat
@@ -134,16 +134,15 @@ def ensure_member(tx: Transaction, chat_id: int, person: str) -> Member:
 
 def note_seen(tx: Transaction, chat: Chat, who: PlatformIdentity, member: Member, at: float) -> None:
     """Someone whose joining was missed counts as having joined when they were first seen."""
-    if not who.is_group or lists_members(who.platform):
-        return
     since = member.joined_at or member.seen_at
-    if member.left_at and (since or 0) < member.left_at < at:
+    is_back = member.left_at and (since or 0) < member.left_at < at
+    if not (who.is_group and (is_back or since is None)) or lists_members(who.platform):
+        return
+    if is_back:
         change_member(tx, chat.id, who.person, joined_at=at)
-    elif since is None:
+    else:
         at = min(at, _first_message_at(tx, chat.id, who.person) or at)
         tx.run(_SEEN, chat=chat.id, who=who.person, first=at)
-    else:
-        return
     tx.run(_NEWEST_MEMBER, id=chat.id, at=at)
 
 

@@ -28,6 +28,7 @@ class Content:
         self.body = encode_body(text=text, **fields)
         self.terms = [*terms_of(text), *name_terms(fields.get("name"), fields.get("username"))]
         self.traits = traits_of(text)
+        self.packed = self.body, contents.pack_terms(self.terms)
 
 
 @dataclass(slots=True)
@@ -88,7 +89,7 @@ def author_hash(sole_author: str | None) -> int:
 def add(tx: Transaction, chat_id: int, new_items: Sequence[NewItem]) -> list[int]:
     """Store items in a chat and return their ids. An id may be set beforehand, from `tx.new_id()`."""
     ((length, agent),) = tx.rows(_GROW, chat=chat_id, added=len(new_items), tick=tx.tick)
-    content_ids = contents.append(tx, (_packed(new.content) for new in new_items))
+    content_ids = contents.append(tx, (new.content.packed for new in new_items))
     rows, postings = [], []
     for position, (new, content_id) in enumerate(
         zip(new_items, content_ids, strict=True), length - len(new_items)
@@ -133,7 +134,7 @@ def set_learning(tx: Transaction, item_ids: Sequence[int], state: Learning) -> N
 def rewrite(tx: Transaction, item_id: int, content: Content, *, same_text: bool = False) -> None:
     """Give an item new content, and erase the old. Its vector is made again unless the text is the same."""
     ((_, chat_id, sole_author, old_content_id, *_),) = stored = tx.rows(_STORED, ids=listed([item_id]))
-    (content_id,) = contents.append(tx, [_packed(content)])
+    (content_id,) = contents.append(tx, [content.packed])
     columns: dict[str, Any] = {"content_id": content_id, "version": tx.tick}
     if same_text:
         contents.erase(tx, [old_content_id])
@@ -186,10 +187,6 @@ def _erase_contents(tx: Transaction, stored: list[Any]) -> None:
     contents.erase(tx, erased)
     tx.run_many(_UNINDEX, postings)
     mark_stale(tx, archived)
-
-
-def _packed(content: Content) -> tuple[bytes, bytes]:
-    return content.body, contents.pack_terms(content.terms)
 
 
 def _postings(

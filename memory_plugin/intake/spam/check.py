@@ -11,9 +11,10 @@ from memory_plugin.intake.spam import adverts, repeats
 from memory_plugin.intake.spam.repeats import Said
 from memory_plugin.intake.spam.score import SpamScore
 from memory_plugin.model.identity import Place, dm_key
-from memory_plugin.model.items import Chat, Item, Kind
+from memory_plugin.model.items import Chat, Item, Kind, Receipt
 from memory_plugin.providers import vectors
 from memory_plugin.storage import chats, deriving, embedding_queue, erasing, marks, spam
+from memory_plugin.storage.chats import Member
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
@@ -30,19 +31,29 @@ class _Suspect(NamedTuple):
     cosines: dict[int, float]
 
 
+def receipt_for(member: Member, at: float) -> Receipt:
+    """For a message that is not stored: its author's score, and whether they are blocked."""
+    if not (member.spam_score or member.blocked_until):
+        return Receipt(False)
+    score = SpamScore.of(member)
+    return Receipt(False, is_blocked=score.is_blocked(at), spam_score=score.score(at))
+
+
 def check_characters(
-    tx: Transaction, chat: Chat, person: str, score: SpamScore, item_id: int, said: Said
-) -> tuple[bool, SpamScore]:
-    """Whether the message just stored is spam, and its author's score after it."""
+    tx: Transaction, chat: Chat, person: str, member: Member, item_id: int, said: Said
+) -> Receipt:
+    """For the message just stored: whether it is spam, and its author's score after it."""
     in_dm, earlier = chat.place == Place.DM, _earlier(tx, chat.id, person, item_id, said.at)
     compare = repeats.is_flood if in_dm else repeats.is_repeat
     alike = {old_id: old for old_id, old in earlier.items() if compare(said, old)}
-    if alike and not _answers_bot(tx, chat.id, item_id, said, max(earlier)):
-        return True, _count_as_spam(tx, chat, person, score, item_id, said, alike)
-    if score.spam_score:
-        score = score.after_clean(said.at, in_dm=in_dm)
+    if is_spam := bool(alike) and not _answers_bot(tx, chat.id, item_id, said, max(earlier)):
+        score = _count_as_spam(tx, chat, person, SpamScore.of(member), item_id, said, alike)
+    elif member.spam_score:
+        score = SpamScore.of(member).after_clean(said.at, in_dm=in_dm)
         chats.change_member(tx, chat.id, person, **asdict(score))
-    return False, score
+    else:
+        return Receipt(True, item_id=item_id)
+    return Receipt(True, is_spam, score.is_blocked(said.at), score.score(said.at), item_id)
 
 
 def after_edit(
