@@ -140,6 +140,9 @@ class Adapter:
             self._accounts.setdefault(account_id, Account(memory, Commands(memory, names=self._names), files))
         return self._accounts[account_id]
 
+    async def memory_of(self, account_id: str) -> Memory:
+        return (await self.account(account_id)).memory
+
     def read_files(self, account_id: str, download: Download) -> None:
         """With `media` on, say how this account fetches a `Message.file_handle`. Call it at each start."""
 
@@ -255,7 +258,7 @@ class Adapter:
         who, text = reader or turn.who, turn.incoming.text if query is None else query
 
         async def read() -> MemoryContext:
-            memory = (await self.account(turn.account_id)).memory
+            memory = await self.memory_of(turn.account_id)
             with self.resumed(turn):
                 return await memory.context(who, text, message_id=turn.message_id, **options)
 
@@ -296,7 +299,7 @@ class Adapter:
             reply_to = turn.message_id if turn.reads.is_open else reply_to
 
         async def record() -> None:
-            memory = (await self.account(account_id)).memory
+            memory = await self.memory_of(account_id)
             who = turn.who if turn else memory.last_reader(listener, reply_to) or listener
             with current_reads.set(turn.reads if turn else None):
                 await memory.record_reply(
@@ -351,20 +354,15 @@ class Adapter:
         """Once for a turn. It updates the receipt, since a moderator is let off a block here."""
         commands = (await self.account(turn.account_id)).commands
         async with self._notice_locks.setdefault((turn.account_id, turn.who.person), asyncio.Lock()):
-            if (
-                (receipt := turn.receipt) is None
-                or turn._notices_given
-                or (turn.message and turn.message.edited_at)
-            ):
+            receipt, is_edit = turn.receipt, turn.message and turn.message.edited_at
+            if receipt is None or turn._notices_given or is_edit:
                 return
             turn._notices_given = True
             settled = await commands.after_record(turn.incoming, receipt, platform)
             if not receipt.is_blocked or await commands.is_blocked(turn.who):
                 turn.receipt = settled
-            elif (
-                receipt.refusal is Refusal.BLOCKED
-            ):  # a burst can reach the block before their rights are known
-                await self.store(turn)
+            elif receipt.refusal is Refusal.BLOCKED:
+                await self.store(turn)  # a burst can reach the block before their rights are known
             else:
                 turn.receipt = replace(settled, is_blocked=False)
 

@@ -35,7 +35,7 @@ def is_chat_event(event: TelegramObject) -> bool:
 
 
 async def note(adapter: Adapter, turn: TelegramTurn) -> None:
-    memory, event = (await adapter.account(turn.account_id)).memory, turn.event
+    memory, event = await adapter.memory_of(turn.account_id), turn.event
     if isinstance(event, Message) and (turn.platform or turn.chat_type is ChatType.CHANNEL):
         await _note_service_message(memory, turn, event)
     elif isinstance(event, ChatMemberUpdated):
@@ -83,14 +83,13 @@ async def _note_service_message(memory: Memory, turn: TelegramTurn, message: Mes
 
 
 async def _note_membership(memory: Memory, bot: Bot, change: ChatMemberUpdated) -> None:
-    chat_type = type_of_chat(change.chat)
     if is_present(change.old_chat_member) == is_present(change.new_chat_member):
         return
     if _is_about(bot, change):
         # In a DM this is the person blocking or unblocking the bot.
         note_bot = memory.events.bot_added if _arrives(change) else memory.events.bot_removed
         await note_bot(chat_with_id(change.chat.id))
-    elif chat_type is ChatType.GROUP:
+    elif type_of_chat(change.chat) is ChatType.GROUP:
         note_member = memory.events.member_joined if _arrives(change) else memory.events.member_left
         await note_member(speaker_in(change.chat, change.new_chat_member.user), change.date)
 

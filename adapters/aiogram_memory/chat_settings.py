@@ -18,7 +18,7 @@ from cachetools import LRUCache, TTLCache
 from aiogram_memory.audience import PLATFORM, ChatType, chat_with_id
 from aiogram_memory.delivery import is_present
 from aiogram_memory.turn import TelegramTurn
-from memory_plugin import Memory, PlatformIdentity
+from memory_plugin import PlatformIdentity
 from memory_plugin.adapter import Adapter
 from memory_plugin.model.faults import TASK_TIMEOUT
 
@@ -66,9 +66,8 @@ class ChatSettings:
         if (key := turn.bot_chat) is None or turn.shown_message is None:
             return
         if turn.chat_type is not ChatType.GROUP or _is_public(turn.shown_message.chat):
-            if (
-                turn.is_command and key not in self.fresh
-            ):  # a fact that it stores disappears with the chat's timer
+            # A fact that a command stores disappears with the chat's timer.
+            if turn.is_command and key not in self.fresh:
                 await asyncio.wait([self._ask_once(turn.bot, key)], timeout=TASK_TIMEOUT)
         elif (reader := (*key, turn.who.person)) not in self._readers:
             if (last := self._asked.get(key)) and last.done() and not last.cancelled() and last.result():
@@ -84,7 +83,7 @@ class ChatSettings:
 
     async def ask_before_erasing(self, bot: Bot) -> None:
         """The update that brought the bot back, or switched a timer off, may have been missed."""
-        memory = (await self._adapter.account(str(bot.id))).memory
+        memory = await self._adapter.memory_of(str(bot.id))
         for chat in await memory.events.to_ask_about(PLATFORM):
             try:
                 if await _is_absent(bot, chat):
@@ -107,7 +106,7 @@ class ChatSettings:
         except TelegramAPIError as error:
             logger.warning("A chat's settings are unknown for now: %s", type(error).__name__)
             return False
-        events, chat = (await self._memory(bot)).events, chat_with_id(key[1])
+        events, chat = (await self._adapter.memory_of(str(bot.id))).events, chat_with_id(key[1])
         timer = timedelta(seconds=info.message_auto_delete_time or 0)
         await events.found_present(chat, timer, self._first_untimed.get(key))
         if info.type in ("group", "supergroup"):
@@ -119,10 +118,7 @@ class ChatSettings:
         return True
 
     async def _note_hiding(self, turn: TelegramTurn, hides: bool | None) -> None:
-        await (await self._memory(turn.bot)).events.set_hides_history(turn.who, hides)
-
-    async def _memory(self, bot: Bot) -> Memory:
-        return (await self._adapter.account(str(bot.id))).memory
+        await (await self._adapter.memory_of(turn.account_id)).events.set_hides_history(turn.who, hides)
 
 
 def _is_public(chat: Chat) -> bool:

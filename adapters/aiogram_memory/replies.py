@@ -117,13 +117,13 @@ class ReplyRecorder:
         )
 
     async def _forget(self, bot: Bot, chat_id: int | str, message_ids: list[int]) -> None:
-        memory = (await self._adapter.account(str(bot.id))).memory
+        memory = await self._adapter.memory_of(str(bot.id))
         for message_id in message_ids:
             await memory.erase.message(chat_with_id(chat_id), str(message_id))
 
     async def _follow(self, bot: Bot, old_id: int | str | None, new_id: int) -> None:
         if old_id is not None:
-            memory = (await self._adapter.account(str(bot.id))).memory
+            memory = await self._adapter.memory_of(str(bot.id))
             await memory.events.moved(chat_with_id(old_id), chat_with_id(new_id))
 
 

@@ -96,7 +96,9 @@ class TelegramTurn(Turn):
             return
         parent = content.replied_to(message)
         parents_author = str(author_of(parent).id) if parent else None
-        quotes = parent and parents_author != self.account_id and content.text_of(parent)
+        quoted_user_id = "unknown" if message.external_reply and message.quote else None
+        if parent and parents_author != self.account_id and content.text_of(parent):
+            quoted_user_id = parents_author
         opening = message.reply_to_message and message.reply_to_message.forum_topic_created
         self.message = memory_plugin.Message(
             identity=self.who,
@@ -104,11 +106,7 @@ class TelegramTurn(Turn):
             message_id=str(message.message_id) if message.message_id else None,
             sent_at=message.date,
             reply_to=str(parent.message_id) if parent and parent.message_id else None,
-            quoted_user_id=parents_author
-            if quotes
-            else "unknown"
-            if message.external_reply and message.quote
-            else None,
+            quoted_user_id=quoted_user_id,
             edited_at=(content.edited_at(message) or message.date) if self.is_edit else None,
             secondhand=bool(message.via_bot or message.sender_chat),
             spam_exempt=bool(message.media_group_id or file.handle) or parents_author == self.account_id,

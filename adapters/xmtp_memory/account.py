@@ -14,7 +14,7 @@ class Account:
         self.adapter, self.tasks = adapter, adapter.tasks
 
     async def memory(self) -> Memory:
-        return (await self.adapter.account(self.inbox_id)).memory
+        return await self.adapter.memory_of(self.inbox_id)
 
     async def commands(self) -> Commands:
         return (await self.adapter.account(self.inbox_id)).commands

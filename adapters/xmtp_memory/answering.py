@@ -68,13 +68,8 @@ class Answering:
     def __init__(
         self, account: Account, roster: Roster, recorder: Recorder, command_filter: CommandFilter | None
     ) -> None:
-        self._account, self._adapter, self._roster, self._recorder = (
-            account,
-            account.adapter,
-            roster,
-            recorder,
-        )
-        self._command_filter = command_filter
+        self._account, self._adapter, self._roster = account, account.adapter, roster
+        self._recorder, self._command_filter = recorder, command_filter
 
     async def middleware(self, ctx: MessageContext, proceed: NextHandler) -> None:
         if (turn := running_turn()) is None:

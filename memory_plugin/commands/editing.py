@@ -29,7 +29,7 @@ async def remember(request: Request) -> Reply:
 
 
 async def swap(request: Request) -> Reply:
-    old = await own_item(request)
+    (old,) = (await find(request)).items
     is_note = bool(old.details.get("group_note"))
     if old.home != request.who.chat or not (is_note or _is_about_them(request, old)):
         raise Refused(request.say("That button or link no longer works."))
@@ -131,10 +131,6 @@ async def allow(request: Request) -> Reply:
     return done(request, request.say("It may follow you into groups while sharing is on: {memory} share"))
 
 
-async def own_item(request: Request) -> Item:
-    return (await find(request)).items[0]
-
-
 def done(request: Request, text: str) -> Reply:
     """Says nothing of the item, so it suits a group too."""
     return Reply(text, buttons=((request.button(request.say("My memory"), "me"),),))
@@ -173,7 +169,7 @@ async def find(request: Request, *, or_moderated: bool = False) -> Listing:
 
 
 async def _statement(request: Request) -> Item:
-    item = await own_item(request)
+    (item,) = (await find(request)).items
     if not _is_about_them(request, item):
         raise Refused(request.say("That works only on a fact about you. You can still forget this item."))
     return item

@@ -24,7 +24,7 @@ from memory_plugin.commands.request import Refused, Request
 from memory_plugin.commands.verbs import VERBS, Answer, narrows
 from memory_plugin.memory import Memory
 from memory_plugin.model import metrics
-from memory_plugin.model.faults import log_and_continue
+from memory_plugin.model.faults import log_and_continue, logging_faults
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import Receipt
 from memory_plugin.model.unrecorded import off_the_record
@@ -58,18 +58,39 @@ class Commands:
 
     async def run(self, incoming: Incoming, platform: Platform) -> None:
         """Answer a message that `claims` took."""
-        if incoming.is_original:
-            await log_and_continue("A command", self._run(incoming, platform), timeout=None)
+        if not incoming.is_original:
+            return
+        with logging_faults("A command"):
+            request, asked = await self._request(incoming, platform), self._parse(incoming)
+            if isinstance(asked, Action):
+                verb = VERBS.get(asked.verb)
+                is_known = verb is not None and verb.answer is not Answer.VERDICT
+                spells_bot = incoming.who.is_group and names_the_bot(incoming.text)
+                request = replace(request, replied_to=incoming.reply_to, spells_bot=spells_bot)
+                await self._answer(request, asked if is_known else Action("unknown"))
+            elif isinstance(asked, DeepLink):
+                action, replied_to = self._followed(incoming, asked)
+                await self._answer(replace(request, replied_to=replied_to), action)
+            else:
+                await self._answer(request, self._delivery.questions.chosen(incoming))
 
     async def run_missed(self, incoming: Incoming, platform: Platform) -> None:
         """For a command sent while the bot was down: honour it in silence if it narrows what is kept or shown."""
         action = self._parse(incoming)
-        if incoming.is_original and isinstance(action, Action) and narrows(action):
-            await log_and_continue("A command", self._run_silently(incoming, action, platform), timeout=None)
+        if not (incoming.is_original and isinstance(action, Action) and narrows(action)):
+            return
+        with logging_faults("A command"), suppress(Refused):
+            request = await (await self._request(incoming, platform)).reading_as(incoming.who)
+            request = replace(request, argument=action.argument, replied_to=incoming.reply_to)
+            await VERBS[action.verb].run(await authorise(request, VERBS[action.verb].access))
 
     async def press(self, incoming: Incoming, payload: str, platform: Platform) -> str | None:
         """Answer a button, and return the text of a toast, if any."""
-        return await log_and_continue("A button", self._press(incoming, payload, platform), timeout=None)
+        with logging_faults("A button"):
+            return await self._answer(
+                await self._request(incoming, platform), parse_payload(payload), pressed=True
+            )
+        return None
 
     async def after_record(self, incoming: Incoming, receipt: Receipt, platform: Platform) -> Receipt:
         """Send the notices that are due. In the receipt that comes back, no moderator is blocked."""
@@ -107,31 +128,6 @@ class Commands:
             for command, description in _DESCRIPTIONS.items()
             if (name := getattr(self._names, command))
         ]
-
-    async def _run(self, incoming: Incoming, platform: Platform) -> None:
-        request, asked = await self._request(incoming, platform), self._parse(incoming)
-        if isinstance(asked, Action):
-            verb = VERBS.get(asked.verb)
-            is_known = verb is not None and verb.answer is not Answer.VERDICT
-            spells_bot = incoming.who.is_group and names_the_bot(incoming.text)
-            request = replace(request, replied_to=incoming.reply_to, spells_bot=spells_bot)
-            await self._answer(request, asked if is_known else Action("unknown"))
-        elif isinstance(asked, DeepLink):
-            action, replied_to = self._followed(incoming, asked)
-            await self._answer(replace(request, replied_to=replied_to), action)
-        else:
-            await self._answer(request, self._delivery.questions.chosen(incoming))
-
-    async def _run_silently(self, incoming: Incoming, action: Action, platform: Platform) -> None:
-        request = await (await self._request(incoming, platform)).reading_as(incoming.who)
-        request = replace(request, argument=action.argument, replied_to=incoming.reply_to)
-        with suppress(Refused):
-            await VERBS[action.verb].run(await authorise(request, VERBS[action.verb].access))
-
-    async def _press(self, incoming: Incoming, payload: str, platform: Platform) -> str | None:
-        return await self._answer(
-            await self._request(incoming, platform), parse_payload(payload), pressed=True
-        )
 
     def _followed(self, incoming: Incoming, link: DeepLink) -> tuple[Action | None, str | None]:
         action = parse_payload(link.payload)

@@ -93,9 +93,8 @@ class ChatEvents:
             is_longer = known.auto_delete and (_seconds(timer) or float("inf")) > known.auto_delete
             began = (is_longer and known.timer_checked_at) or (since.timestamp() if since else tx.now)
             chat_events.set_timer(tx, known, _seconds(timer), began)
-            chats.change(
-                tx, known.id, timer_checked_at=int(tx.now) - 0.5
-            )  # messages are dated in whole seconds
+            checked_at = int(tx.now) - 0.5  # messages are dated in whole seconds
+            chats.change(tx, known.id, timer_checked_at=checked_at)
             if known.erase_at and known.erase_at <= tx.now:
                 chats.keep(tx, known.id)
 

@@ -45,7 +45,7 @@ class UnreadFiles:
 
         def add_text(tx: Transaction) -> None:
             item = self._kept(tx, taken.id)
-            if item and item.details["file_id"] != taken.details["file_id"]:
+            if item and item.details["file_handle"] != taken.details["file_handle"]:
                 return
             state.put(tx, _key(self._agent, platform, taken.id), None)
             if item and file_text:

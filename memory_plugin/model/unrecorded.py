@@ -10,8 +10,5 @@ is_off_the_record: ContextVar[bool] = ContextVar("is_off_the_record", default=Fa
 @contextmanager
 def off_the_record() -> Iterator[None]:
     """What the bot sends inside this block is not remembered: a one-time code, say."""
-    token = is_off_the_record.set(True)
-    try:
+    with is_off_the_record.set(True):
         yield
-    finally:
-        is_off_the_record.reset(token)

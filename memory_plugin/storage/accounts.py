@@ -15,9 +15,8 @@ def agent_of(tx: Transaction, agent: str, platform: str, account_id: str) -> str
         state.put(tx, key, first := account_id)
     if first == account_id:
         return agent
-    state.put(
-        tx, _key(own := f"{platform}:{account_id}", platform), account_id
-    )  # known before its first chat
+    own = f"{platform}:{account_id}"
+    state.put(tx, _key(own, platform), account_id)  # known before its first chat
     return own
 
 

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiogram.types import Update
 
 from aiogram_memory import identify
 from aiogram_memory.lifecycle import TASKS_KEY
@@ -187,3 +188,18 @@ async def test_a_file_that_cannot_be_read_is_tried_three_times(settings, faults_
     for _ in range(3):
         assert await restarted(settings, host, fail) == ["Voice message"]
     assert tried == [b"ogg"] * 3
+
+
+async def test_a_file_that_is_replaced_while_it_is_read_gets_the_new_text(settings):
+    async def describe(media):
+        if media.data == b"old":
+            photo = [host.telegram.upload(b"new", width=1, height=1)]
+            message = host.club.messages[1]
+            edited = message | {"photo": photo, "edit_date": message["date"] + 1}
+            update = Update.model_validate({"update_id": 0, "edited_message": edited})
+            await host.dp.feed_update(host.telegram.bot, update)
+        return media.data.decode()
+
+    async with Host(settings, media=describe) as host:
+        await host.ann.send(host.club, photo=[host.telegram.upload(b"old", width=1, height=1)])
+        assert await host.texts() == ["Photo\nnew"]
