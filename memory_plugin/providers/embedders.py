@@ -134,6 +134,7 @@ def _onnx_session(path: Path) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # texts run side by side instead, and a query never queues
+    options.enable_mem_pattern = False  # it would keep a plan, and a buffer, for each length of text
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 

@@ -9,12 +9,11 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from itertools import batched, groupby
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from memory_plugin.model.errors import EmbedderError
 from memory_plugin.providers.model_files import cache_folder
@@ -23,11 +22,13 @@ from memory_plugin.providers.vectors import Vector
 FILES = "config.json", "tokenizer.json", "model.safetensors"
 GRAPH, TOKENS = "graph.onnx", "tokens.json"
 MAX_TOKENS = 512
+HIDDEN = np.float32(-1e9)  # in an attention mask
 TOKEN_TABLE = "embeddings.tok_embeddings.weight"
 
 _CONVERTER = Path(__file__).with_name("granite_conversion.py")
 _CONVERSION_TIMEOUT = 600  # seconds; it takes about three
-_TOKENS_A_RUN = 128  # short texts of one length share a run, and so one pass over the weights
+# Short texts share a run, and so one pass over the weights. In a longer run, attention costs what that saves.
+_TOKENS_A_RUN = 96
 
 
 class Granite:
@@ -55,19 +56,27 @@ class Granite:
         return [self._first, *known[: MAX_TOKENS - 2], self._last]
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        tokens = [self.tokens(text) for text in texts]
-        order = sorted(range(len(texts)), key=lambda index: len(tokens[index]))
-        rows = [
-            self._session.run(None, {"tokens": self._weights.rows(TOKEN_TABLE, np.array(run))})[0][:, 0]
-            for length, same in groupby((tokens[index] for index in order), len)
-            for run in batched(same, max(_TOKENS_A_RUN // length, 1), strict=False)
-        ]
-        self._weights.release()
-        return np.concatenate(rows)[np.argsort(order)]
+        runs: list[list[list[int]]] = []
+        for tokens in map(self.tokens, texts):
+            if not runs or sum(map(len, runs[-1])) + len(tokens) > _TOKENS_A_RUN:
+                runs.append([])
+            runs[-1].append(tokens)
+        return np.concatenate([self._run(each) for each in runs])
+
+    def _run(self, texts: list[list[int]]) -> Vector:
+        """The texts go end to end. Positions need not restart, as the model only uses their differences."""
+        text_of = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+        feed = {
+            "tokens": self._weights.rows(TOKEN_TABLE, list(chain(*texts)))[None],
+            "mask": (text_of[:, None] != text_of)[None, None] * HIDDEN,
+            "firsts": text_of.searchsorted(np.arange(len(texts))),
+        }
+        vectors: Vector = self._session.run(None, feed)[0][0]
+        return vectors
 
 
 class Weights:
-    """A safetensors file in bfloat16. It is mapped, not read, so processes share the large token table."""
+    """A safetensors file in bfloat16. The large token table stays in the system's file cache, for all processes."""
 
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
@@ -75,17 +84,15 @@ class Weights:
         self._start = 8 + int.from_bytes(self._map[:8], "little")
         self._tensors = json.loads(self._map[8 : self._start])
 
-    def rows(self, name: str, rows: NDArray[np.intp] | slice = slice(None)) -> Vector:
+    def rows(self, name: str, rows: list[int] | slice = slice(None)) -> Vector:
         tensor = self._tensors[name]
         if tensor["dtype"] != "BF16":
             raise EmbedderError("its weights are not in bfloat16")
         whole = np.ndarray(tensor["shape"], np.uint16, self._map, self._start + tensor["data_offsets"][0])
-        return np.left_shift(whole[rows], 16, dtype=np.uint32).view(np.float32)
-
-    def release(self) -> None:
-        """Leave the pages that were read to the system's file cache, or all 140 MB would come to count as ours."""
-        if sys.platform == "linux":
+        floats = np.left_shift(whole[rows], 16, dtype=np.uint32).view(np.float32)
+        if sys.platform == "linux":  # or all 140 MB would come to count as ours
             self._map.madvise(mmap.MADV_DONTNEED)
+        return floats
 
 
 def _converted(files: Mapping[str, Path]) -> Path:

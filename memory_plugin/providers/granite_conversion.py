@@ -19,7 +19,7 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
-from memory_plugin.providers.granite import GRAPH, MAX_TOKENS, TOKENS, Weights
+from memory_plugin.providers.granite import GRAPH, HIDDEN, MAX_TOKENS, TOKENS, Weights
 from memory_plugin.providers.vectors import Vector
 
 _FUSED = "com.microsoft"  # ONNX Runtime's own operators
@@ -32,10 +32,15 @@ class _Graph:
 
     def add(self, operator: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
         """An input is another node's name, or a constant."""
-        return self._add(operator, inputs, 1, attributes)[0]
+        return self.add_with_outputs(1, operator, *inputs, **attributes)[0]
 
-    def split(self, state: str, parts: int) -> list[str]:
-        return self._add("Split", (state,), parts, {"axis": -1, "num_outputs": parts})
+    def add_with_outputs(
+        self, count: int, operator: str, *inputs: str | ArrayLike, **attributes: Any
+    ) -> list[str]:
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        results = [f"node{len(self.nodes)}_{number}" for number in range(count)]
+        self.nodes.append(helper.make_node(operator, names, results, **attributes))
+        return results
 
     def linear(self, state: str, weight: Vector) -> str:
         pair_sums = weight[:, ::2] + weight[:, 1::2]
@@ -47,12 +52,6 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self.constants)}"))
         return self.constants[-1].name
 
-    def _add(self, operator: str, inputs: tuple[Any, ...], outputs: int, attributes: Any) -> list[str]:
-        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
-        results = [f"node{len(self.nodes)}_{number}" for number in range(outputs)]
-        self.nodes.append(helper.make_node(operator, names, results, **attributes))
-        return results
-
 
 def _model(config: dict[str, Any], weights: Weights) -> onnx.ModelProto:
     graph, width, heads = _Graph(), config["hidden_size"], config["num_attention_heads"]
@@ -62,56 +61,67 @@ def _model(config: dict[str, Any], weights: Weights) -> onnx.ModelProto:
     def weight(name: str) -> Vector:
         return weights.rows(f"{name}.weight")
 
-    def normed_linear(state: str, norm: str, linear: str) -> str:
-        ones = np.ones(width, np.float32)
-        normed = graph.add("SimplifiedLayerNormalization", state, ones, epsilon=config["norm_eps"], axis=-1)
-        return graph.linear(normed, (weight(linear) * weight(norm)) @ rotation)
+    def normalised(state: str, size: int, epsilon: float) -> list[str]:
+        """The result, and the factor that each token was multiplied by."""
+        ones = np.ones(size, np.float32)
+        return graph.add_with_outputs(2, "SimplifiedLayerNormalization", state, ones, epsilon=epsilon)
+
+    def linears(normed: str, matrix: Vector, parts: int) -> list[str]:
+        """A product for each part is faster than one whose result is split."""
+        return [graph.linear(normed, part) for part in np.split(matrix @ rotation, parts)]
 
     def rotary_tables(theta: float) -> list[str]:
         angles = np.outer(range(MAX_TOKENS), theta ** -np.linspace(0, 1, width // heads // 2, endpoint=False))
         return [graph.constant(wave(angles).astype(np.float32)) for wave in (np.cos, np.sin)]
 
-    # Most layers attend only to nearby tokens.
+    # A token attends only to its own text, and in most layers only to nearby tokens.
     distances = np.abs(np.subtract.outer(range(MAX_TOKENS), range(MAX_TOKENS)))
-    window = np.where(distances <= config["local_attention"] // 2, 0, -1e9).astype(np.float32)[None, None]
-    length = graph.add("Shape", "tokens", start=1, end=2)
-    nearby = graph.add("Slice", window, [0, 0], graph.add("Concat", length, length, axis=0), [2, 3])
+    window = np.where(distances <= config["local_attention"] // 2, 0, HIDDEN).astype(np.float32)
+    nearby = graph.add("Add", "mask", graph.add("Slice", window, [0, 0], graph.add("Shape", "mask", start=2)))
     global_tables, local_tables = (
         rotary_tables(config[f"{kind}_rope_theta"]) for kind in ("global", "local")
     )
 
-    embedded = graph.add(
-        "LayerNormalization", "tokens", weight("embeddings.norm"), epsilon=config["norm_eps"]
-    )
+    epsilon = config["norm_eps"]
+    embedded = graph.add("LayerNormalization", "tokens", weight("embeddings.norm"), epsilon=epsilon)
     state = graph.add("MatMul", embedded, into_state)
     for number in range(config["num_hidden_layers"]):
         layer, is_local = f"layers.{number}", number % config["global_attn_every_n_layers"]
+        projection = weight(f"{layer}.attn.Wqkv")
         if number:
-            projected = normed_linear(state, f"{layer}.attn_norm", f"{layer}.attn.Wqkv")
-        else:  # it has no norm of its own
-            rotated = graph.add("MatMul", embedded, rotation)
-            projected = graph.linear(rotated, weight(f"{layer}.attn.Wqkv") @ rotation)
-        query, key, value = graph.split(projected, 3)
-        tables, mask = (local_tables, ["", "", nearby]) if is_local else (global_tables, [])
+            normed = normalised(state, width, epsilon)[0]
+            projection *= weight(f"{layer}.attn_norm")
+        else:  # it has no norm, so it gets back the mean that centring took
+            mean = graph.add("MatMul", embedded, np.full((width, 1), 1 / width, np.float32))
+            normed = graph.add("Add", state, graph.add("Mul", mean, rotation.sum(axis=0)))
+        query, key, value = linears(normed, projection, 3)
+        tables, mask = (local_tables, nearby) if is_local else (global_tables, "mask")
         query, key = (
             graph.add("RotaryEmbedding", each, [0], *tables, domain=_FUSED) for each in (query, key)
         )
-        attended = graph.add("MultiHeadAttention", query, key, value, *mask, num_heads=heads, domain=_FUSED)
-        if number == config["num_hidden_layers"] - 1:  # from here on only the first token matters
-            state, attended = (graph.add("Gather", each, [0], axis=1) for each in (state, attended))
+        attended = graph.add(
+            "MultiHeadAttention", query, key, value, "", "", mask, num_heads=heads, domain=_FUSED
+        )
+        if number == config["num_hidden_layers"] - 1:  # from here on only each text's first token matters
+            state, attended = (graph.add("Gather", each, "firsts", axis=1) for each in (state, attended))
         state = graph.add("Add", state, graph.linear(attended, into_state.T @ weight(f"{layer}.attn.Wo")))
 
-        inner, gate = graph.split(normed_linear(state, f"{layer}.mlp_norm", f"{layer}.mlp.Wi"), 2)
+        normed = normalised(state, width, epsilon)[0]
+        inner, gate = linears(normed, weight(f"{layer}.mlp.Wi") * weight(f"{layer}.mlp_norm"), 2)
         active = graph.add("Mul", graph.add("QuickGelu", inner, alpha=1.0, domain=_FUSED), gate)  # SiLU
-        size = graph.add("ReduceL2", active, [-1])
-        scaled = graph.linear(graph.add("Div", active, size), into_state.T @ weight(f"{layer}.mlp.Wo"))
-        state = graph.add("Add", state, graph.add("Mul", scaled, size))
-    vector = graph.add("MatMul", state, rotation.T * weight("final_norm"))  # the caller normalises it
+        active, factor = normalised(active, config["intermediate_size"], 1e-12)
+        scaled = graph.linear(active, into_state.T @ weight(f"{layer}.mlp.Wo"))
+        state = graph.add("Add", state, graph.add("Div", scaled, factor))
+    vectors = graph.add("MatMul", state, rotation.T * weight("final_norm"))  # the caller normalises them
 
-    tokens = helper.make_tensor_value_info("tokens", TensorProto.FLOAT, ["texts", "length", width])
-    output = helper.make_tensor_value_info(vector, TensorProto.FLOAT, ["texts", 1, width])
+    inputs = [
+        helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, "length", width]),
+        helper.make_tensor_value_info("mask", TensorProto.FLOAT, [1, 1, "length", "length"]),
+        helper.make_tensor_value_info("firsts", TensorProto.INT64, ["texts"]),
+    ]
+    output = helper.make_tensor_value_info(vectors, TensorProto.FLOAT, [1, "texts", width])
     return helper.make_model(
-        helper.make_graph(graph.nodes, "granite", [tokens], [output], graph.constants),
+        helper.make_graph(graph.nodes, "granite", inputs, [output], graph.constants),
         opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid(_FUSED, 1)],
         ir_version=10,
     )
