@@ -34,7 +34,7 @@ class Store:
         self.chroma = ChromaIndex(settings, self.db, self.leadership)
         self.vectors = VectorSearch(self.chroma, Scan(self.db, self.working_memory))
         self.retriever = Retriever(
-            self.db, self.working_memory, self.indexer, self.vectors, self.embeddings, settings.timezone
+            self.db, self.working_memory, self.vectors, self.embeddings, settings.timezone
         )
         self.written = asyncio.Event()  # wakes the background work sooner than its next look would
 

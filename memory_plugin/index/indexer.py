@@ -8,7 +8,6 @@ from memory_plugin.storage import embedding_queue as queue
 from memory_plugin.storage.embedding_queue import Embedded
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.leadership import Leadership
-from memory_plugin.storage.sql.session import Transaction
 
 
 class Indexer:
@@ -16,10 +15,6 @@ class Indexer:
 
     def __init__(self, db: Database, embeddings: Embeddings, leadership: Leadership) -> None:
         self._db, self._embeddings, self._leadership = db, embeddings, leadership
-
-    def is_comparable(self, tx: Transaction) -> bool:
-        """Whether the stored vectors are our embedder's. If not, a read must go by words."""
-        return queue.embedder(tx) in (None, self._embeddings.version)
 
     async def embed_batch(self) -> list[Item]:
         """Embed the next batch and return it. Hold `busy` meanwhile. Raises `EmbedderError`."""

@@ -13,7 +13,6 @@ import numpy as np
 from memory_plugin.index import intents
 from memory_plugin.index.candidates import Candidates, Query
 from memory_plugin.index.columns import ItemColumns, Names, merged_names
-from memory_plugin.index.indexer import Indexer
 from memory_plugin.index.vector_index import VectorSearch
 from memory_plugin.index.working_memory import WorkingMemory
 from memory_plugin.language import dates, terms
@@ -21,7 +20,7 @@ from memory_plugin.model.limits import WORKING_SIZE
 from memory_plugin.model.privacy import Grant, Reader
 from memory_plugin.providers.embeddings import Embeddings
 from memory_plugin.providers.vectors import Vector
-from memory_plugin.storage import audiences, searching
+from memory_plugin.storage import audiences, embedding_queue, searching
 from memory_plugin.storage.audiences import Audience
 from memory_plugin.storage.reading import NO_FILTER, Filter
 from memory_plugin.storage.sql.database import Database
@@ -52,12 +51,11 @@ class Retriever:
         self,
         db: Database,
         working: WorkingMemory,
-        indexer: Indexer,
         vectors: VectorSearch,
         embeddings: Embeddings,
         timezone: str,
     ) -> None:
-        self._db, self._working, self._indexer = db, working, indexer
+        self._db, self._working = db, working
         self._vectors, self._embeddings, self._timezone = vectors, embeddings, timezone
 
     async def retrieve(
@@ -113,7 +111,8 @@ class Retriever:
         audience, words = audiences.of(tx, reader), terms.words_of(text)
         now = datetime.fromtimestamp(tx.now, self.zone(audience))
         words = words[:_WORDS_AT_EACH_END] + words[_WORDS_AT_EACH_END:][-_WORDS_AT_EACH_END:]
-        query = Query(text, words, dates.periods(text, now), now, self._indexer.is_comparable(tx))
+        is_comparable = embedding_queue.is_comparable(tx, self._embeddings.version)
+        query = Query(text, words, dates.periods(text, now), now, is_comparable)
         found = []
         for grant in audience.grants:
             newest, beyond = self._newest(tx, audience, grant)

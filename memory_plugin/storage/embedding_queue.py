@@ -47,6 +47,11 @@ def embedder(tx: Transaction) -> str | None:
     return next((str(orjson.loads(value)) for (value,) in tx.rows(_STORED_EMBEDDER)), None)
 
 
+def is_comparable(tx: Transaction, version: str) -> bool:
+    """Whether the stored vectors are this embedder's. If not, a read must go by words."""
+    return embedder(tx) in (None, version)
+
+
 def set_embedder(tx: Transaction, version: str, replacing: str | None) -> None:
     if embedder(tx) == replacing:
         state.put(tx, _EMBEDDER, version)

@@ -15,7 +15,7 @@ from memory_plugin.storage.sql.prepared import Prepared, among, listed
 from memory_plugin.storage.sql.schema import chats, contents, items
 from memory_plugin.storage.sql.session import Transaction
 
-_PAGE = 4000
+_PAGE = 1000
 _vectors = contents.alias("vectors")
 _HAS_VECTOR = _vectors.c.id == items.c.vector_id
 _VERSIONS = Prepared(select(*chats.c["id", "version", "shrunk"]).where(among(chats.c.id, "ids")))

@@ -10,6 +10,7 @@ import pytest
 from memory_plugin import Memory, PlatformIdentity, Settings, SettingsError
 from memory_plugin.model.errors import EmbedderError
 from memory_plugin.providers.vectors import Packed, pack
+from memory_plugin.storage import embedding_queue
 from memory_plugin.testing import FakeEmbedder
 from tests.support.people import PET, ago, ann, bob, files_holding, fill, found
 from tests.support.scenes import pet_vector, run_script
@@ -75,11 +76,11 @@ async def test_two_models_vectors_never_meet(settings):
         await old.flush()
         old_vector = await pet_vector(old)
     async with old, Memory(settings, embedder=FakeEmbedder("new"), background=False) as new:
-        assert not await new.store.db.read(new.store.indexer.is_comparable)
+        assert not await new.store.db.read(embedding_queue.is_comparable, new.store.embeddings.version)
         assert await found(new, bob, "greyhound") == [PET]
         await new.flush()
-        assert await new.store.db.read(new.store.indexer.is_comparable)
-        assert not await old.store.db.read(old.store.indexer.is_comparable)
+        assert await new.store.db.read(embedding_queue.is_comparable, new.store.embeddings.version)
+        assert not await old.store.db.read(embedding_queue.is_comparable, old.store.embeddings.version)
         assert await found(old, bob, "greyhound") == [PET]
     assert files_holding(new, pack(old_vector)[:32]) == []
 

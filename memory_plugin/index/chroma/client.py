@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from memory_plugin.model.errors import SettingsError
 from memory_plugin.providers import vectors
-from memory_plugin.providers.vectors import Nearest, Vector
+from memory_plugin.providers.vectors import Vector
 
 _SYNC_EVERY = 1000  # operations, after which Chroma writes its index out and trims its log
 _INDEX = {
@@ -22,8 +22,6 @@ _INDEX = {
     "num_threads": 1,
     "sync_threshold": _SYNC_EVERY,
 }
-# Even so, a large graph misses about 3% of those. That can only matter where it found nothing on the subject.
-_SEARCHED_WELL, _ON_SUBJECT = 15_000, 0.55  # vectors; a cosine
 _FIRST_SLOTS = 100  # of a new index; on disk they too hold uninitialised memory, and so perhaps text
 _SLICE = 250  # vectors in a call, each of which costs as much as 40 of them
 _SERVER_TIMEOUT = 10  # seconds
@@ -86,20 +84,18 @@ class Chroma:
                 collection.delete(spare)
             _write_out(collection)
 
-    def nearest(self, chat_id: int, vector: Vector, count: int) -> Nearest | None:
+    def nearest(self, chat_id: int, vector: Vector, count: int) -> dict[int, float] | None:
+        """Cosines by item id."""
         from chromadb.errors import NotFoundError
 
         try:
-            collection = self._collection(chat_id)
-            found = collection.query(vector[None], n_results=2 * count, include=["distances"])
+            found = self._collection(chat_id).query(vector[None], n_results=2 * count, include=["distances"])
         except NotFoundError:  # not made yet, or made anew by another process
             if chat_id in self._collections:
                 self._collections[chat_id] = None  # to be looked up again, and missed by `is_intact`
             return None
         farthest_first = zip(found["ids"][0][::-1], found["distances"][0][::-1], strict=True)
-        cosines = {_item_of(vector_id): 1 - distance for vector_id, distance in farthest_first}
-        is_sure = max(cosines.values(), default=0) >= _ON_SUBJECT or collection.count() <= _SEARCHED_WELL
-        return Nearest(cosines, is_sure)
+        return {_item_of(vector_id): 1 - distance for vector_id, distance in farthest_first}
 
     def remove(self, chat_id: int, item_ids: Sequence[int]) -> None:
         """A deleted vector's bytes stay in the index, so it is overwritten first."""

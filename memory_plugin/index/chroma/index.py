@@ -25,6 +25,8 @@ from memory_plugin.storage.sql.files import CHROMA_FOLDER
 from memory_plugin.storage.sql.leadership import Leadership
 
 _MAX_REMOVED = 250  # items in one call
+# A large graph misses a few messages that are on a subject of their own. That matters only if it found none near.
+_SEARCHED_WELL, _ON_SUBJECT = 12_000, 0.55  # items; a cosine
 
 # In seconds.
 _QUERY_TIMEOUT = 1
@@ -71,9 +73,10 @@ class ChromaIndex:
             return None
         if where.shape or any(Shape.of(grant)) or not (self._url or grant.chats[0] in connection.weights):
             return None
-        if await self._db.read(queue.is_behind, grant.chats[0]):
-            return None
         search = _in_thread(connection.chroma.nearest, grant.chats[0], vector, count)
+        progress = await self._db.read(queue.progress, grant.chats[0])  # while Chroma searches
+        if progress.is_behind:
+            return None
         await asyncio.wait([search], timeout=_QUERY_TIMEOUT)
         if not search.done():
             connection.note_slow(search)
@@ -82,7 +85,10 @@ class ChromaIndex:
             connection.must_reopen = True
             metrics.report_fault("A search in Chroma", found)
             return None
-        return found
+        if found is None:
+            return None
+        is_sure = progress.length <= _SEARCHED_WELL or max(found.values(), default=0) >= _ON_SUBJECT
+        return Nearest(found, is_sure)
 
     async def step(self, *, add: bool = True) -> bool:
         """Drop erased vectors, or else add a batch of new ones. True if there may be more to do.
@@ -198,7 +204,7 @@ class ChromaIndex:
 
     async def _add(self, connection: _Connection, large: list[LargeChat]) -> bool:
         for chat in large:
-            if chat.id in self._evicted or not await self._db.read(queue.is_behind, chat.id):
+            if chat.id in self._evicted or not (await self._db.read(queue.progress, chat.id)).is_behind:
                 continue
             if not self._url and not await _call(self._folder.has_room):
                 return False

@@ -107,9 +107,9 @@ class Database:
             thread.session.deadline = time.monotonic() + LOCK_TIMEOUT / 4
 
     async def _open(self) -> list[ConnectionThread]:
-        if self._threads:
-            self.refuse_if_forked()
+        if self._threads and self._opened_in == os.getpid():
             return self._threads
+        self.refuse_if_forked()
         self._opening = self._opening or asyncio.create_task(self._connect())
         return await asyncio.shield(self._opening)
 

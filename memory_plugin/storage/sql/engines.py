@@ -39,11 +39,14 @@ _POSTGRES_OPTIONS = {
 }
 # Every query has its index. Left to its statistics, the planner reads all chats to answer for one.
 _POSTGRES_PLANNING = "SET enable_seqscan = off; SET random_page_cost = 1.1; SET jit = off"
-# Writers take turns, so one whose process is frozen must not keep its turn.
-_POSTGRES_WRITE = (
-    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'"
-)
-_POSTGRES_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+BEGIN_STATEMENTS = {  # of a read, and of a write
+    "sqlite": ("BEGIN", "BEGIN IMMEDIATE"),
+    "postgresql": (
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        # Writers take turns, so one whose process is frozen must not keep its turn.
+        "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL lock_timeout = '20s'",
+    ),
+}
 # Seconds to wait for an answer to one statement. It is above the wait for a lock.
 silence_timeout = ContextVar("silence_timeout", default=25.0)
 LONG_STATEMENT = 3600.0  # for a migration or a VACUUM, whose time grows with the store
@@ -153,12 +156,6 @@ def _connect_postgres(
                 raise psycopg.OperationalError("the server is silent") from None
 
     return Limited.connect(*arguments, **options)
-
-
-def begin_statement(engine: Engine, *, writing: bool) -> str:
-    if engine.name == "sqlite":
-        return "BEGIN IMMEDIATE" if writing else "BEGIN"
-    return _POSTGRES_WRITE if writing else _POSTGRES_READ
 
 
 def is_busy(error: BaseException) -> bool:

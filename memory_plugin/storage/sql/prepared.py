@@ -1,6 +1,6 @@
 """SQLAlchemy statements compiled once and run on the driver's cursor, for the paths of every message."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -10,9 +10,10 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 
-class Compiled(NamedTuple):
+class _Compiled(NamedTuple):
     sql: str
-    parameters: Callable[[Mapping[str, Any]], Any]  # from values by name to what the driver takes
+    constants: dict[str, Any]
+    order: Sequence[str] | None  # SQLite's driver gives up the GIL for each parameter that has a name
 
 
 class Prepared:
@@ -20,24 +21,20 @@ class Prepared:
 
     def __init__(self, statement: ClauseElement) -> None:
         self._statement = statement
-        self._compiled: dict[str, Compiled] = {}
+        self._compiled: dict[str, _Compiled] = {}
 
-    def compiled(self, dialect: Dialect) -> Compiled:
-        if dialect.name not in self._compiled:
-            self._compiled[dialect.name] = self._compile(dialect)
-        return self._compiled[dialect.name]
+    def bind(self, dialect: Dialect, values: Mapping[str, Any]) -> tuple[str, Any]:
+        """The SQL and its parameters, as the driver takes them."""
+        sql, constants, order = self._compiled.get(dialect.name) or self._compile(dialect)
+        values = {**constants, **values} if constants else values
+        return sql, values if order is None else [values[name] for name in order]
 
-    def _compile(self, dialect: Dialect) -> Compiled:
+    def _compile(self, dialect: Dialect) -> _Compiled:
         compiled = self._statement.compile(dialect=dialect)
         assert isinstance(compiled, SQLCompiler)
         constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
-        order = compiled.positiontup  # SQLite's driver gives up the GIL for each parameter that has a name
-
-        def parameters(values: Mapping[str, Any]) -> Any:
-            values = {**constants, **values} if constants else values
-            return values if order is None else [values[name] for name in order]
-
-        return Compiled(str(compiled), parameters)
+        self._compiled[dialect.name] = _Compiled(str(compiled), constants, compiled.positiontup)
+        return self._compiled[dialect.name]
 
 
 def among(column: ColumnElement[Any], name: str | BindParameter[Any]) -> ColumnElement[bool]:

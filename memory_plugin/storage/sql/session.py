@@ -36,8 +36,7 @@ class Transaction:
         return self.connection.execute(statement, parameters)
 
     def rows(self, query: Prepared, /, **values: Any) -> list[Any]:
-        self.run(query, **values)
-        rows: list[Any] = self._cursor.fetchall()
+        rows: list[Any] = self._cursor.execute(*query.bind(self.connection.dialect, values)).fetchall()
         return rows
 
     def pages(self, query: Prepared, size: int, /, **values: Any) -> Iterator[list[Any]]:
@@ -47,13 +46,11 @@ class Transaction:
             yield page
 
     def run(self, statement: Prepared, /, **values: Any) -> None:
-        sql, parameters = statement.compiled(self.connection.dialect)
-        self._cursor.execute(sql, parameters(values))
+        self._cursor.execute(*statement.bind(self.connection.dialect, values))
 
     def run_many(self, statement: Prepared, rows: Sequence[Mapping[str, Any]]) -> None:
-        sql, parameters = statement.compiled(self.connection.dialect)
-        if rows:
-            self._cursor.executemany(sql, map(parameters, rows))
+        if bound := [statement.bind(self.connection.dialect, row) for row in rows]:
+            self._cursor.executemany(bound[0][0], [parameters for _, parameters in bound])
 
     def new_id(self) -> int:
         self.last_id += 1
@@ -66,6 +63,7 @@ class Session:
     def __init__(self, engine: Engine, settings: Settings, clock: Callable[[], float]) -> None:
         self._engine, self._settings, self._clock = engine, settings, clock
         self._driver_error: type[Exception] = engine.dialect.loaded_dbapi.Error
+        self._begin_read, self._begin_write = engines.BEGIN_STATEMENTS[engine.name]
         self._connection: Connection | None = None
         self._cursor: Any = None
         self._has_connected = False
@@ -95,11 +93,11 @@ class Session:
     def bare[T](self, work: Callable[[Connection], T]) -> T:
         """For what cannot run inside a transaction, such as a checkpoint."""
         with self._faults_explained():
-            return self._with_retries(lambda: work(self._connected()), writing=True)
+            return self._with_retries(lambda: work(self._connection or self._connect()), writing=True)
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[Transaction]:
-        begin = engines.begin_statement(self._engine, writing=writing)
+        begin = self._begin_write if writing else self._begin_read
         connection = self._with_retries(lambda: self._begin(begin), writing=writing)
         try:
             yield Transaction(connection, self._cursor, self._clock())
@@ -115,15 +113,14 @@ class Session:
             connection.invalidate()
             connection.close()
 
-    def _connected(self) -> Connection:
-        if self._connection is None:
-            self._connection = self._engine.connect()
-            self._cursor = self._connection.connection.cursor()
-            self._has_connected = True
+    def _connect(self) -> Connection:
+        self._connection = self._engine.connect()
+        self._cursor = self._connection.connection.cursor()
+        self._has_connected = True
         return self._connection
 
     def _begin(self, statement: str) -> Connection:
-        connection = self._connected()
+        connection = self._connection or self._connect()
         with engines.silence_timeout.set(_BEGIN_TIMEOUT):
             self._cursor.execute(statement)
         return connection
