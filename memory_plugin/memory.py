@@ -33,6 +33,7 @@ from memory_plugin.providers.embedders import Embedder
 from memory_plugin.providers.models import Model
 from memory_plugin.recall import Expert, Hit, MemoryContext, Quote, Recaller
 from memory_plugin.recall.browsing import Browser
+from memory_plugin.recall.feedback import Feedback
 from memory_plugin.runtime import Runtime
 from memory_plugin.storage import accounts
 from memory_plugin.storage.maintenance import counting
@@ -61,6 +62,7 @@ class Memory:
         self.settings = settings or Settings()
         self._runtime = Runtime(self.settings, clock, background, embedder, model)
         self.store = self._runtime.store
+        self._feedback = Feedback(self.store)
         self._agents: dict[str, Memory] = {}
         self._accounts: dict[tuple[str, str, str], asyncio.Task[str]] = {}
         self._become(self.settings.agent_id)
@@ -292,11 +294,11 @@ class Memory:
 
     async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> int:
         """All of this person's reactions to a reply of the bot's. They move the usefulness of what it used."""
-        return await self.recall.react(identity, message_id, emojis)
+        return await self._feedback.react(self.reader(identity), message_id, emojis)
 
     async def report(self, identity: PlatformIdentity, context: MemoryContext, *, success: bool) -> int:
         """Whether the handler that got `context` succeeded."""
-        return await self.recall.report(identity, context, success=success)
+        return await self._feedback.report(self.reader(identity), context, success=success)
 
     async def rate(
         self,
@@ -307,7 +309,7 @@ class Memory:
         item_id: int | None = None,
     ) -> int:
         """Rate a reply or an item from 1 to 5."""
-        return await self.recall.rate(identity, rating, message_id=message_id, item_id=item_id)
+        return await self._feedback.rate(self.reader(identity), rating, message_id, item_id)
 
     async def remember(
         self,

@@ -6,8 +6,7 @@ from memory_plugin.commands.listing import paragraphs
 from memory_plugin.commands.platform import Button, Reply
 from memory_plugin.commands.request import Request
 from memory_plugin.model.items import Refusal
-
-DAY = 24 * 3600
+from memory_plugin.model.limits import DAY
 
 
 async def panel(request: Request) -> Reply:

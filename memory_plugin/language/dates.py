@@ -20,7 +20,6 @@ import regex
 from memory_plugin.language import languages
 from memory_plugin.language.terms import UNSPACED, fold, stop_words
 
-DAY = 86_400.0
 ASKS, HAS_NUMBER, TELLS_TIME = 1, 2, 4  # the bits of `traits_of`
 
 # Where two languages share a word, the earlier one has it.

@@ -19,6 +19,7 @@ from memory_plugin.learning.schemas import ComparedNote, Note, Notes
 from memory_plugin.learning.transcript import BUDGET, Batch, zone_of
 from memory_plugin.model.errors import SettingsError
 from memory_plugin.model.items import Chat, Item, Learning
+from memory_plugin.model.limits import DAY
 from memory_plugin.model.privacy import Grant
 from memory_plugin.model.settings import Settings
 from memory_plugin.providers import vectors
@@ -26,7 +27,6 @@ from memory_plugin.providers.models import ModelError
 from memory_plugin.storage import backlog, chats, deriving, learnt, personal, reading, spending, writing
 from memory_plugin.storage.backlog import Which
 from memory_plugin.storage.deriving import Draft, SourcesChangedError
-from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 

@@ -9,6 +9,7 @@ MAX_ID = 256  # characters in any id
 MAX_REMEMBERED = 10_000  # characters in a fact that is stored by hand
 MAX_WAITING = 50_000  # messages of one chat that wait to be committed
 
+DAY = 86_400  # seconds
 BUDGET = 6000  # characters
 RECENT_LIMIT = 10  # messages
 MEMORY_LIMIT = 5  # learnt items

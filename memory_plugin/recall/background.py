@@ -10,9 +10,9 @@ import numpy as np
 from memory_plugin.index import intents
 from memory_plugin.index.candidates import Candidates
 from memory_plugin.index.columns import label_code
-from memory_plugin.language.dates import DAY
 from memory_plugin.model.identity import PlatformIdentity, dm_key
 from memory_plugin.model.items import PERSON_PROFILES, SPOKEN, Item, Kind
+from memory_plugin.model.limits import DAY
 from memory_plugin.providers.vectors import Vector
 from memory_plugin.recall.timeline import Indices, Mask, of_kind
 

@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
+from memory_plugin.index.candidates import Query
+from memory_plugin.language.terms import words_of
 from memory_plugin.model import metrics
 from memory_plugin.model.errors import MemoryPluginError
-from memory_plugin.recall.results import Hit
+from memory_plugin.model.items import BOT, Item
+from memory_plugin.recall.results import Hit, Quote
 
 type Plan = Callable[[str], Awaitable[Sequence[str]]]
 """Asks a model for the searches that would answer a message."""
@@ -15,11 +18,42 @@ type Plan = Callable[[str], Awaitable[Sequence[str]]]
 TIMEOUT = 3  # seconds
 _MAX_QUERIES = 3
 _DEPTH = 50
+_FEW_WORDS = 6  # a follow-up has no more, stop words aside
+_FOLLOW_UP_WITHIN = 30 * 60  # seconds
+_FOLLOWED_CHARACTERS, _FOLLOWED_MESSAGES = 500, 3
 _RANK_OFFSET = 2  # small, so that each query's best hit beats what all of them merely mention
+
+
+def is_follow_up(query: Query) -> bool:
+    """Whether it leans on what was just said: "and where?", "how much is it?"."""
+    return (query.intents.follow_up > 0.4 and len(query.words) <= _FEW_WORDS) or (
+        not query.words and query.text.rstrip().endswith("?") and query.intents.small_talk < 1
+    )
+
+
+def completed(query: Query, quoted: Quote | None, recent: list[Item], speaker: str) -> str | None:
+    """A follow-up after the message that it replies to, or after the last thing said of substance."""
+    if quoted and quoted.text:
+        return f"{quoted.text[:_FOLLOWED_CHARACTERS]} {query.text}"
+    fresh = [
+        item
+        for item in recent
+        if item.author != BOT and (query.now - item.at).total_seconds() < _FOLLOW_UP_WITHIN
+    ]
+    if recent and recent[0].author == BOT:  # the speaker's exchange with the bot goes on
+        fresh = [item for item in fresh if item.author == speaker] or fresh
+    said = [query.text]
+    for item in fresh[:_FOLLOWED_MESSAGES]:
+        said.insert(0, item.text[:_FOLLOWED_CHARACTERS])
+        if len(words_of(said[0])) > 1:
+            break
+    return " ".join(said) if fresh else None
 
 
 async def sub_queries(plan: Plan, query: str) -> list[str]:
     """None, if the model is slow or fails: the plain query then stands alone."""
+    if not query.strip():
+        return []
     try:
         async with asyncio.timeout(TIMEOUT):
             planned = await plan(query)

@@ -8,15 +8,15 @@ from itertools import islice
 from zoneinfo import ZoneInfo
 
 from memory_plugin.index import intents
-from memory_plugin.index.candidates import Candidates, Query
+from memory_plugin.index.candidates import Candidates
 from memory_plugin.index.columns import Names
-from memory_plugin.language.terms import fold, words_of
+from memory_plugin.language.terms import fold
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import BOT, SPOKEN, Item, Kind
 from memory_plugin.model.limits import check_time, checked_id
 from memory_plugin.model.privacy import Reader
-from memory_plugin.recall import composite, feedback, planner
+from memory_plugin.recall import composite, planner
 from memory_plugin.recall.background import Background
 from memory_plugin.recall.context import HEADINGS, TODAY, Composer, heading_for, write_persona
 from memory_plugin.recall.experts import rank_experts
@@ -32,9 +32,6 @@ from memory_plugin.storage.sql.session import Transaction
 from memory_plugin.store import Store
 
 _MAX_INVOLVED = 10
-_FEW_WORDS = 3  # a follow-up has no more, stop words aside
-_FOLLOW_UP_WITHIN = 30 * 60  # seconds
-_FOLLOWED_CHARACTERS, _FOLLOWED_MESSAGES = 500, 3
 
 
 class Recaller:
@@ -56,7 +53,8 @@ class Recaller:
         memory_limit: int,
     ) -> MemoryContext:
         _check_counts(budget=budget, recent_limit=recent_limit, memory_limit=memory_limit)
-        reader, mentions = self._reader(identity), [str(each) for each in involved_users[:_MAX_INVOLVED]]
+        reader = self._store.reader(self._agent, identity)
+        mentions = [str(each) for each in involved_users[:_MAX_INVOLVED]]
         people = [identity.person, *(_as_key(reader, each) for each in mentions)]
         candidates = await self._store.retriever.retrieve(reader, query, people)
 
@@ -68,15 +66,16 @@ class Recaller:
         composer.add_background(self._persona, involved, quoted)
         ranking = await _rank(candidates, composer.timeline, reader)
 
-        rankings = []
-        if candidates.query.intents.small_talk < 1 or _is_follow_up(candidates.query):
-            completed = _completed(
-                candidates.query, quoted, list(background.recent.values()), identity.person
-            )
-            others = [*filter(None, [completed]), *await self._planned(completed or query)]
-            rankings = (
-                await self._rank_each(reader, others, leave_out_id=background.current_id) if others else []
-            )
+        rankings, is_follow_up = [], planner.is_follow_up(candidates.query)
+        if is_follow_up or candidates.query.intents.small_talk < 1:
+            others: list[str] = []
+            if is_follow_up:
+                recent = list(background.recent.values())
+                others += filter(None, [planner.completed(candidates.query, quoted, recent, identity.person)])
+            if self._plan:
+                others += await planner.sub_queries(self._plan, others[0] if others else query)
+            if others:
+                rankings = await self._rank_each(reader, others, leave_out_id=background.current_id)
             rankings += filter(None, [ranking])
         if background.has_learnt or len(rankings) > 1:
             composer.add_memories(
@@ -100,7 +99,8 @@ class Recaller:
         where = _filter(since, until, kinds)
         if author is not None:
             where = where._replace(authors=await self._store.db.read(self._people, reader, author))
-        rankings = await self._rank_each(reader, [query, *await self._planned(query)], where)
+        planned = await planner.sub_queries(self._plan, query) if self._plan else []
+        rankings = await self._rank_each(reader, [query, *planned], where)
         return list(islice(planner.merged([each.hits() for each in rankings], max(limit, 50)), limit))
 
     async def messages(
@@ -170,7 +170,7 @@ class Recaller:
     async def preload(self, identity: PlatformIdentity, budget: int) -> MemoryContext:
         """In a group it leaves out what is the speaker's alone, so that one cached prefix serves all members."""
         _check_counts(budget=budget)
-        reader = self._reader(identity)
+        reader = self._store.reader(self._agent, identity)
 
         def write(tx: Transaction) -> MemoryContext:
             audience = audiences.of(tx, reader)
@@ -183,38 +183,9 @@ class Recaller:
 
         return await self._store.db.read(write)
 
-    async def react(self, identity: PlatformIdentity, message_id: str, emojis: Sequence[str]) -> int:
-        key = checked_id(message_id, "message_id")
-        return await self._store.db.write(self._voter(identity).react, key, emojis)
-
-    async def report(self, identity: PlatformIdentity, context: MemoryContext, *, success: bool) -> int:
-        if not (item_ids := feedback.judged_by_outcome(context.items, context.recalled_ids)):
-            return 0
-        return await self._store.db.write(self._voter(identity).report, item_ids, success)
-
-    async def rate(
-        self,
-        identity: PlatformIdentity,
-        rating: int,
-        *,
-        message_id: str | None = None,
-        item_id: int | None = None,
-    ) -> int:
-        key = None if message_id is None else checked_id(message_id, "message_id")
-        return await self._store.db.write(self._voter(identity).rate, rating, key, item_id)
-
-    def _reader(self, identity: PlatformIdentity) -> Reader:
-        return self._store.reader(self._agent, identity)
-
-    def _voter(self, identity: PlatformIdentity) -> feedback.Voter:
-        return feedback.Voter(self._store.settings, self._reader(identity))
-
     def _people(self, tx: Transaction, reader: Reader, typed: str) -> tuple[str, ...]:
         typed = checked_id(typed, "a person").strip()
         return _bearers(reader, typed, self._store.retriever.names(tx, audiences.of(tx, reader), typed))
-
-    async def _planned(self, query: str) -> list[str]:
-        return await planner.sub_queries(self._plan, query) if self._plan and query.strip() else []
 
     async def _rank_each(
         self, reader: Reader, queries: list[str], where: Filter = NO_FILTER, leave_out_id: int | None = None
@@ -238,34 +209,6 @@ async def _rank(
         return None
     signals.add_meaning()
     return Ranking(signals, where)
-
-
-def _is_follow_up(query: Query) -> bool:
-    """Whether it leans on what was just said: "and where?", "how much is it?"."""
-    return (query.intents.follow_up > 0.4 and len(query.words) <= 2 * _FEW_WORDS) or (
-        not query.words and query.text.rstrip().endswith("?") and query.intents.small_talk < 1
-    )
-
-
-def _completed(query: Query, quoted: Quote | None, recent: list[Item], speaker: str) -> str | None:
-    """A follow-up after the message that it replies to, or after the last thing said of substance."""
-    if not _is_follow_up(query):
-        return None
-    if quoted and quoted.text:
-        return f"{quoted.text[:_FOLLOWED_CHARACTERS]} {query.text}"
-    fresh = [
-        item
-        for item in recent
-        if item.author != BOT and (query.now - item.at).total_seconds() < _FOLLOW_UP_WITHIN
-    ]
-    if recent and recent[0].author == BOT:  # the speaker's exchange with the bot goes on
-        fresh = [item for item in fresh if item.author == speaker] or fresh
-    said = [query.text]
-    for item in fresh[:_FOLLOWED_MESSAGES]:
-        said.insert(0, item.text[:_FOLLOWED_CHARACTERS])
-        if len(words_of(said[0])) > 1:
-            break
-    return " ".join(said) if fresh else None
 
 
 def _as_key(reader: Reader, typed: str) -> str:

@@ -11,9 +11,10 @@ import numpy as np
 from memory_plugin.index import intents
 from memory_plugin.index.candidates import Candidates
 from memory_plugin.index.columns import label_code
-from memory_plugin.language.dates import ASKS, DAY, HAS_NUMBER, TELLS_TIME
+from memory_plugin.language.dates import ASKS, HAS_NUMBER, TELLS_TIME
 from memory_plugin.language.terms import people_named
 from memory_plugin.model.items import BOT, START_USEFULNESS, Kind
+from memory_plugin.model.limits import DAY
 from memory_plugin.providers.vectors import Vector, normalised
 from memory_plugin.recall.timeline import Floats, Mask, Timeline, of_kind
 

@@ -7,9 +7,9 @@ from sqlalchemy import ColumnElement, Select, and_, false, func, literal_column,
 
 from memory_plugin.model.identity import Place, dm_key
 from memory_plugin.model.items import BOT, Chat, Item, Kind, Learning, Status
+from memory_plugin.model.limits import DAY
 from memory_plugin.model.privacy import Grant, Reader
 from memory_plugin.storage import audiences, reading, writing
-from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import chats, contents, items, members, sources, ticks
 from memory_plugin.storage.sql.session import Transaction

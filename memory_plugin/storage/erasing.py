@@ -9,9 +9,8 @@ from memory_plugin.language.small_talk import is_small_talk
 from memory_plugin.model.identity import PlatformIdentity
 from memory_plugin.model.items import BOT, NOTES, Kind
 from memory_plugin.storage import chats, deriving, lookup, moving, removal
-from memory_plugin.storage.learnt import IS_LEARNT
 from memory_plugin.storage.removal import Reach
-from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
+from memory_plugin.storage.rows import ALIVE, IS_LEARNT, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql import schema, state
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import comparisons, contents, items, members, sources, tombstones, votes

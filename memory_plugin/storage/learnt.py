@@ -7,17 +7,16 @@ from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select
 from memory_plugin.model import privacy
 from memory_plugin.model.identity import Place, dm_key
 from memory_plugin.model.items import NOTES, START_USEFULNESS, Chat, Item, Kind, Learning, Status
+from memory_plugin.model.limits import DAY
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import deriving, reading, removal, writing
 from memory_plugin.storage.chats import SELECT_CHATS
-from memory_plugin.storage.rows import CURRENT
+from memory_plugin.storage.rows import CURRENT, IS_LEARNT, IS_SPOKEN
 from memory_plugin.storage.sql import schema, state
-from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import chats, contents, items, sources
 from memory_plugin.storage.sql.session import Transaction
 
-IS_LEARNT, IS_SPOKEN = items.c.key.is_(None), items.c.key.is_not(None)
 _UNUSED_FOR = 90 * DAY  # seconds, after which a note's usefulness decays
 _DECAY = 0.1
 _MAX_ENDED = 200

@@ -17,8 +17,7 @@ from memory_plugin.model.settings import Settings
 from memory_plugin.storage import audiences, chats, deriving, moving, reading, removal, writing
 from memory_plugin.storage.audiences import Audience
 from memory_plugin.storage.chats import Member
-from memory_plugin.storage.learnt import IS_LEARNT
-from memory_plugin.storage.rows import ALIVE, CURRENT
+from memory_plugin.storage.rows import ALIVE, CURRENT, IS_LEARNT
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import items, members, sources
 from memory_plugin.storage.sql.session import Transaction

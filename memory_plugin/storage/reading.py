@@ -10,7 +10,7 @@ from sqlalchemy import BindParameter, ColumnElement, and_, bindparam, false, lit
 from memory_plugin.model import privacy
 from memory_plugin.model.items import BOT, NOTES, SPOKEN, Item, Kind, Status
 from memory_plugin.model.privacy import Grant
-from memory_plugin.storage.rows import CURRENT, SELECT_ITEMS, selected_item
+from memory_plugin.storage.rows import CURRENT, IS_LEARNT, SELECT_ITEMS, selected_item
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
@@ -57,7 +57,7 @@ class Shape(NamedTuple):
         if self.subject:
             parts.append(items.c.subject == bind("g_subject"))
         if self.subject and not self.quotes_shared:
-            parts.append(items.c.key.is_(None))
+            parts.append(IS_LEARNT)
         if self.shareable:
             parts += items.c.shareable == true(), CURRENT
         if self.since:
@@ -100,7 +100,7 @@ class Filter(NamedTuple):
             "kinds": among(items.c.kind, "f_kinds"),
             "thread_id": items.c.thread_id == bindparam("f_thread_id"),
             "author": items.c.author == bindparam("f_author"),
-            "learnt": items.c.key.is_(None),
+            "learnt": IS_LEARNT,
         }
         return [known[name] for name in shape]
 
@@ -133,7 +133,7 @@ def _newest(shape: Shape, where: tuple[str, ...]) -> Prepared:
 
 def notes_about(tx: Transaction, grants: Iterable[Grant], people: Sequence[str]) -> list[Item]:
     """The learnt statements about these people that still hold, oldest first."""
-    is_note = items.c.key.is_(None), items.c.kind.in_([kind.value for kind in NOTES])
+    is_note = IS_LEARNT, items.c.kind.in_([kind.value for kind in NOTES])
     # Sorted here, or the planner would walk the whole chat by time.
     found = _select(
         tx, grants, SELECT_ITEMS.where(*is_note, one_of(items.c.subject, people), CURRENT), by_id=False

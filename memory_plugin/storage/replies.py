@@ -10,7 +10,7 @@ from memory_plugin.model.identity import Place
 from memory_plugin.model.items import SPOKEN, Chat, Item, Kind, Status
 from memory_plugin.storage import deriving, removal, writing
 from memory_plugin.storage.contents import unpack_terms
-from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
+from memory_plugin.storage.rows import ALIVE, IS_LEARNT, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql.prepared import Prepared, among, listed
 from memory_plugin.storage.sql.schema import contents, items, sources
 from memory_plugin.storage.sql.session import Transaction
@@ -36,7 +36,7 @@ _SOURCES = Prepared(
     .where(among(items.c.id, "ids"), ALIVE)
 )
 _MARK_USED = Prepared(
-    update(items).where(among(items.c.id, "ids"), items.c.key.is_(None)).values(used_at=bindparam("now"))
+    update(items).where(among(items.c.id, "ids"), IS_LEARNT).values(used_at=bindparam("now"))
 )
 _SHOWN_TO = Prepared(
     select(sources.c.item_id)

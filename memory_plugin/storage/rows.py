@@ -1,5 +1,6 @@
 """An item's row, as read, and the `Item` that it stands for."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -36,22 +37,16 @@ class Row(NamedTuple):
     body: bytes
 
 
+decode_body: Callable[[bytes], dict[str, Any]] = orjson.loads  # as `writing.Content` encodes it
+
 ALIVE = items.c.status != int(Status.DELETED)
 CURRENT = items.c.superseded_at.is_(None)
+IS_LEARNT, IS_SPOKEN = items.c.key.is_(None), items.c.key.is_not(None)
 COLUMNS = [*(items.c[field] for field in Row._fields[:-1]), contents.c.data]
 WITH_CONTENTS = items.join(contents, contents.c.id == items.c.content_id)
 SELECT_ITEMS = select(*COLUMNS, chats.c.key).select_from(
     WITH_CONTENTS.join(chats, chats.c.id == items.c.chat_id)
 )
-
-
-def encode_body(**fields: Any) -> bytes:
-    return orjson.dumps({name: value for name, value in fields.items() if value})
-
-
-def decode_body(body: bytes) -> dict[str, Any]:
-    fields: dict[str, Any] = orjson.loads(body)
-    return fields
 
 
 def moment(seconds: float) -> datetime:

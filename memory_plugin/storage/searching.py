@@ -15,7 +15,7 @@ from memory_plugin.model.items import Kind
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import reading
 from memory_plugin.storage.reading import Filter, Shape
-from memory_plugin.storage.rows import CURRENT, Row
+from memory_plugin.storage.rows import CURRENT, IS_LEARNT, Row
 from memory_plugin.storage.sql.prepared import CommaJoined, Prepared, among, listed
 from memory_plugin.storage.sql.schema import LASTING, items, sources, words
 from memory_plugin.storage.sql.session import Transaction
@@ -172,7 +172,7 @@ def _linked(shape: Shape) -> Prepared:
 @cache
 def _background(shape: Shape) -> Prepared:
     about_people, about_chat = among(items.c.subject, "people"), items.c.subject.is_(None)
-    learnt = select(items.c.id).where(shape.condition(), items.c.key.is_(None), CURRENT)
+    learnt = select(items.c.id).where(shape.condition(), IS_LEARNT, CURRENT)
     newest = (items.c.at + 0).desc()
     lists = [
         learnt.where(about, items.c.kind == kind.value).order_by(newest)

@@ -3,9 +3,9 @@
 import logging
 from typing import Any
 
+from memory_plugin.model.limits import DAY
 from memory_plugin.storage.rows import moment
 from memory_plugin.storage.sql import state
-from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.session import Transaction
 
 _NOTHING = {"calls": 0, "tokens": 0, "cost": 0.0, "faults": 0, "dropped": 0, "last_fault": None}

@@ -7,8 +7,7 @@ from sqlalchemy import and_, delete, insert, or_, select
 from memory_plugin.model.items import START_USEFULNESS, Item, Kind
 from memory_plugin.model.privacy import Grant
 from memory_plugin.storage import reading, writing
-from memory_plugin.storage.learnt import IS_LEARNT, IS_SPOKEN
-from memory_plugin.storage.rows import CURRENT
+from memory_plugin.storage.rows import CURRENT, IS_LEARNT, IS_SPOKEN
 from memory_plugin.storage.sql.schema import items, votes
 from memory_plugin.storage.sql.session import Transaction
 

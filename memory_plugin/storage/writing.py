@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
 
+import orjson
 from sqlalchemy import bindparam, delete, insert, select, text, update
 
 from memory_plugin.language.dates import traits_of
 from memory_plugin.language.terms import name_terms, terms_of
 from memory_plugin.model.items import START_USEFULNESS, Kind, Learning, Status
+from memory_plugin.model.limits import DAY
 from memory_plugin.storage import chats, contents
-from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, encode_body
+from memory_plugin.storage.rows import ALIVE, IS_SPOKEN, WITH_CONTENTS
 from memory_plugin.storage.sql import schema
-from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import Prepared, among, listed, one_of
 from memory_plugin.storage.sql.schema import items
 from memory_plugin.storage.sql.session import Transaction
@@ -25,7 +26,7 @@ class Content:
     """An item's text and details, ready to store. Making one is the costly part of a write."""
 
     def __init__(self, text: str, **fields: Any) -> None:
-        self.body = encode_body(text=text, **fields)
+        self.body = orjson.dumps({name: value for name, value in ({"text": text} | fields).items() if value})
         self.terms = [*terms_of(text), *name_terms(fields.get("name"), fields.get("username"))]
         self.traits = traits_of(text)
         self.packed = self.body, contents.pack_terms(self.terms)
@@ -63,7 +64,7 @@ _COUNT_DAY = Prepared(
 _DAYS = Prepared(
     select(schema.chats.c.agent, items.c.at)
     .join_from(items, schema.chats, schema.chats.c.id == items.c.chat_id)
-    .where(among(items.c.id, "ids"), items.c.key.is_not(None))
+    .where(among(items.c.id, "ids"), IS_SPOKEN)
 )
 _INDEX = Prepared(insert(schema.words).inline())
 _UNINDEX = Prepared(

@@ -14,7 +14,15 @@ from memory_plugin.index.chroma import index, process
 from memory_plugin.model.privacy import Grant
 from memory_plugin.testing import FakeEmbedder
 from tests.support.people import PET, ago, ann, bob, context_or_empty, files_with_vector, fill
-from tests.support.scenes import chroma_has_pet, eventually, pet_vector, recalls_pet, run_script, start_script
+from tests.support.scenes import (
+    chroma_has_pet,
+    eventually,
+    pet_vector,
+    recalls_pet,
+    run_script,
+    start_script,
+    stored_pet_vector,
+)
 from tests.support.stores import embedded_only
 
 pytestmark = embedded_only
@@ -121,7 +129,7 @@ async def test_an_erasure_in_another_process_reaches_the_files_of_the_leader(
 ):
     async with Memory(outgrown, background=leader_runs_background) as leader:
         await leader.flush()
-        vector = await pet_vector(leader)
+        vector = await stored_pet_vector(leader)
         assert files_with_vector(outgrown.data_dir, vector)
         await run_script(outgrown, "async with Memory(background=False) as memory: await memory.forget(ann)")
         assert files_with_vector(outgrown.data_dir, vector) == []
@@ -186,7 +194,7 @@ async def test_no_stray_memory_of_the_process_reaches_an_index(embedded):
 async def test_a_stopped_chroma_hangs_nothing(outgrown, monkeypatch, waiting):
     async with asyncio.timeout(30), Memory(outgrown, background=False) as memory:
         await memory.flush()
-        vector = await pet_vector(memory)
+        vector = await stored_pet_vector(memory)
         monkeypatch.setattr(process, "_CALL_TIMEOUT", 1.5)
         chroma_processes()[0].suspend()
         if waiting == "forget":

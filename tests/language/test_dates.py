@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_plugin.language.dates import ASKS, DAY, HAS_NUMBER, TELLS_TIME, periods, traits_of
+from memory_plugin.language.dates import ASKS, HAS_NUMBER, TELLS_TIME, periods, traits_of
+from memory_plugin.model.limits import DAY
 
 WEDNESDAY = datetime(2024, 6, 12, 10, tzinfo=UTC)
 

@@ -6,8 +6,8 @@ from memory_plugin.learning.jobs import summaries, topics
 from memory_plugin.learning.jobs.steps import HOUR, JOBS
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.items import Kind
+from memory_plugin.model.limits import DAY
 from memory_plugin.providers.models import ModelError
-from memory_plugin.storage.sql.clock import DAY
 from tests.learning.scene import ANN, ANN_DM, BOB, member, numbered
 from tests.support.model_server import hang
 

@@ -8,7 +8,8 @@ import textwrap
 from pathlib import Path
 
 from memory_plugin.model.privacy import Grant
-from memory_plugin.storage import reading
+from memory_plugin.providers.vectors import unpack
+from memory_plugin.storage import reading, stored_vectors
 from memory_plugin.storage.reading import Filter
 from tests.support.people import PET, ago, ann, bob, fill, found
 
@@ -29,6 +30,12 @@ async def outgrow(memory):
 
 async def pet_vector(memory):
     return (await memory.store.embeddings.embed([PET]))[0]
+
+
+async def stored_pet_vector(memory):
+    """It differs a little from `pet_vector`, as the texts of one batch share their rounding."""
+    pet = await memory.browse.message(ann, "pet")
+    return unpack([(await memory.store.db.read(stored_vectors.by_ids, Grant((1,)), [pet.id]))[pet.id]])[0]
 
 
 async def chroma_has_pet(memory):

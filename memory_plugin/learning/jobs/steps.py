@@ -12,10 +12,10 @@ from memory_plugin.learning.jobs import patterns, people, profiles, revision, su
 from memory_plugin.learning.model import LanguageModel, ModelUnavailable
 from memory_plugin.model.identity import Place
 from memory_plugin.model.items import Chat
+from memory_plugin.model.limits import DAY
 from memory_plugin.providers.models import Failure, ModelError
 from memory_plugin.storage import learnt, removal
 from memory_plugin.storage.deriving import SourcesChangedError
-from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.store import Store
 
 HOUR = 3600

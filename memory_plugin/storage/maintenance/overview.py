@@ -11,13 +11,20 @@ from memory_plugin.model import privacy
 from memory_plugin.model.errors import InputError
 from memory_plugin.model.identity import Place
 from memory_plugin.model.items import ALL_AGENTS, BOT, SPOKEN, Chat, Item, Kind, Learning
+from memory_plugin.model.limits import DAY
 from memory_plugin.model.overview import COUNT_LIMIT, ChatActivity, ChatSummary, Page
 from memory_plugin.storage import chats, erasing, reading
 from memory_plugin.storage.chats import SELECT_CHATS
-from memory_plugin.storage.learnt import IS_LEARNT, IS_SPOKEN
-from memory_plugin.storage.rows import ALIVE, CURRENT, SELECT_ITEMS, moment, selected_item
+from memory_plugin.storage.rows import (
+    ALIVE,
+    CURRENT,
+    IS_LEARNT,
+    IS_SPOKEN,
+    SELECT_ITEMS,
+    moment,
+    selected_item,
+)
 from memory_plugin.storage.sql import schema
-from memory_plugin.storage.sql.clock import DAY
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import UNLEARNT, items, sources, words
 from memory_plugin.storage.sql.session import Transaction

@@ -12,9 +12,8 @@ from memory_plugin.model.items import PERSON_PROFILES, Chat, Item, Kind
 from memory_plugin.model.overview import Audience, ItemView, Membership, Page, Person
 from memory_plugin.model.privacy import Reader
 from memory_plugin.storage import audiences, reading
-from memory_plugin.storage.learnt import IS_LEARNT, IS_SPOKEN
 from memory_plugin.storage.maintenance import overview
-from memory_plugin.storage.rows import decode_body, moment
+from memory_plugin.storage.rows import IS_LEARNT, IS_SPOKEN, decode_body, moment
 from memory_plugin.storage.sql.prepared import one_of
 from memory_plugin.storage.sql.schema import chats, contents, items, members, sources, words
 from memory_plugin.storage.sql.session import Transaction

@@ -7,8 +7,7 @@ from sqlalchemy import func, select, true, update
 
 from memory_plugin.model.items import BOT, SHAREABLE_KINDS, Learning, Status
 from memory_plugin.storage import chats, erasing, lookup, personal, removal, writing
-from memory_plugin.storage.learnt import IS_LEARNT, IS_SPOKEN
-from memory_plugin.storage.rows import ALIVE, WITH_CONTENTS, decode_body
+from memory_plugin.storage.rows import ALIVE, IS_LEARNT, IS_SPOKEN, WITH_CONTENTS, decode_body
 from memory_plugin.storage.sql import schema
 from memory_plugin.storage.sql.schema import contents, items
 from memory_plugin.storage.sql.session import Transaction

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from logging import getLogger
 
-DAY = 86_400  # seconds
-
 _JUMP = 300  # seconds
 _BELIEVED_AFTER = 3600
 
