@@ -8,6 +8,7 @@ handlers are done, so it includes polling, any queueing, and the reply's round t
 
 import argparse
 import asyncio
+import gc
 import itertools
 import logging
 import multiprocessing
@@ -142,6 +143,7 @@ async def measure(memory: Memory, seconds: int, rate: int, pipe: Connection) -> 
     setup_memory(dispatcher, memory)
     await memory.open()
     await memory.flush()  # loads the model
+    gc.freeze()  # as the docs tell a busy bot to
     polling = asyncio.create_task(dispatcher.start_polling(bot, handle_signals=False))
     watching = asyncio.create_task(meter.watch_loop())
     meter.start = time.monotonic()

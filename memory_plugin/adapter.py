@@ -203,6 +203,8 @@ class Adapter:
         speaker = turn.account_id, turn.who.person
         recording = self._record_in_order(turn, self._last_command.get(speaker))
         turn._recording = self._last_message[speaker] = self.tasks.start("Recording a message", recording)
+        # The task's context holds the turn. Left as a cycle, every update would wait for the garbage collector.
+        turn._recording.add_done_callback(lambda _: setattr(turn, "_recording", None))
         if not await_decision:
             await self.tasks.wait_briefly(turn._recording)
 

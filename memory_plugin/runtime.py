@@ -16,7 +16,7 @@ from memory_plugin.learning.loop import LearningLoop
 from memory_plugin.model import metrics
 from memory_plugin.model.errors import SettingsError
 from memory_plugin.model.settings import Settings
-from memory_plugin.providers.embedders import Embedder
+from memory_plugin.providers.embedders import Embedder, release_freed_memory
 from memory_plugin.providers.models import Model
 from memory_plugin.storage import chats, embedding_queue
 from memory_plugin.storage.sql import state
@@ -60,6 +60,12 @@ class Runtime:
             PeriodicTask("The jobs", self.learning.run_jobs, every=5),
             PeriodicTask("Ending plans", self.learning.end_plans, every=5),
             PeriodicTask("Measuring the backlog", self._measure_backlog, every=30),
+            PeriodicTask(
+                "Releasing memory",
+                partial(asyncio.to_thread, release_freed_memory),
+                every=10,
+                leader_only=False,
+            ),
             PeriodicTask("Saving faults", self._save_faults, every=10, leader_only=False),
         ]
         if settings.backup_url:

@@ -66,9 +66,14 @@ def load(name: str, on_download: OnDownload = lambda: None) -> Backend:
                 "words alone and will try again. Check its name and that huggingface.co can be reached, or "
                 f"download it elsewhere and set MEMORY_EMBEDDER={kind}:FOLDER."
             ) from None
-        with suppress(AttributeError, OSError, TypeError):  # only glibc has it, and keeps what loading freed
-            ctypes.CDLL(None).malloc_trim(0)
+        release_freed_memory()
     return _loaded[name]
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what each thread has freed, such as a model's buffers, until it is asked. Others need no asking."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _granite(source: str, on_download: OnDownload) -> Backend:

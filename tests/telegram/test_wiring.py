@@ -1,8 +1,10 @@
 """However the bot is put together and run, memory is there."""
 
 import asyncio
+import gc
 import subprocess
 import sys
+import weakref
 
 import pytest
 from aiogram import Dispatcher, Router, flags
@@ -15,6 +17,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from aiogram_memory import lifecycle, setup_memory
 from aiogram_memory.testing import LoopbackBotAPI, Room
 from memory_plugin import Kind, SettingsError
+from memory_plugin.adapter import current_turn
 from tests.telegram.harness import DM, BareSession, bare_bot, feed, raw_message, stored
 
 
@@ -207,6 +210,24 @@ async def test_closing_memory_by_hand_first_lets_the_notice_go_out(dp, memory):
     await memory.close()
 
     assert bot.session.sent == ["I remember what is said in this chat, to answer better."]
+
+
+async def test_an_update_is_freed_without_the_garbage_collector(dp, memory):
+    turns, bot = [], bare_bot()
+
+    @dp.message()
+    async def answer(message, memory_context):
+        turns.append(weakref.ref(current_turn.get()))
+        await message.answer("Noted")
+
+    gc.disable()
+    try:
+        for number in range(5):
+            await feed(dp, bot, message=raw_message(f"This is message {number}"))
+        await memory.close()  # the loop holds cancelled timeouts while earlier timers are pending
+        assert [turn() for turn in turns[1:3]] == [None, None]  # caches may hold the first and the latest
+    finally:
+        gc.enable()
 
 
 def test_aiograms_response_models_outlast_a_garbage_collection():
