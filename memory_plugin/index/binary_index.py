@@ -26,7 +26,7 @@ class BinaryIndex:
 
     @classmethod
     def empty(cls, width: int) -> Self:
-        bits = _bits(np.zeros((0, width), np.float32))
+        bits = _bits(np.zeros((0, width), np.bool_))
         return cls(
             np.zeros(0, np.int64), np.zeros(0), np.zeros((3, 0), np.int64), bits, np.zeros(width, np.float32)
         )
@@ -44,7 +44,7 @@ class BinaryIndex:
                 centre = matrix.sum(axis=0) / (len(matrix) + 50)  # a few vectors say little of the mean
             hashes = np.array([list(map(hash, column)) for column in labels])
             parts.append(
-                (np.array(ids)[rows], np.array(times)[rows], hashes[:, rows], _bits(matrix - centre))
+                (np.array(ids)[rows], np.array(times)[rows], hashes[:, rows], _bits(matrix > centre))
             )
         if len(parts) == 1:
             return self
@@ -56,7 +56,7 @@ class BinaryIndex:
         passing = self._passing(where) if where.shape else slice(None)
         ids, bits = self.ids[passing], self.bits[:, passing]
         if len(ids) > _LONGLIST:
-            differing = np.bitwise_count(bits ^ _bits(vector[None])).sum(axis=0, dtype=np.uint16)
+            differing = np.bitwise_count(bits ^ _bits(vector[None] > 0)).sum(axis=0, dtype=np.uint16)
             longlist = differing.argpartition(_LONGLIST)[:_LONGLIST]
             ids, bits = ids[longlist], bits[:, longlist]
         signs = np.unpackbits(np.ascontiguousarray(bits.T).view(np.uint8), axis=1, count=len(vector))
@@ -77,6 +77,6 @@ class BinaryIndex:
         return np.flatnonzero(passes)
 
 
-def _bits(matrix: Vector) -> NDArray[np.uint64]:
-    signs = np.pad(matrix > 0, ((0, 0), (0, -matrix.shape[1] % 64)))
+def _bits(signs: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    signs = np.pad(signs, ((0, 0), (0, -signs.shape[1] % 64)))
     return np.ascontiguousarray(np.packbits(signs, axis=1).view(np.uint64).T)

@@ -11,7 +11,8 @@ from memory_plugin.storage.reading import NO_FILTER, Filter
 from memory_plugin.storage.sql.database import Database
 from memory_plugin.storage.sql.session import Transaction
 
-_SHORTLIST = 250  # of those that the bits rank first, so many are compared by their whole vectors
+# Of those that the bits rank first, one in 200 of the index is compared by its whole vector, within these bounds.
+_SHORTEST_LIST, _LONGEST_LIST = 250, 500
 
 
 class VectorIndex(Protocol):
@@ -51,7 +52,7 @@ class Scan:
         index = self._working_memory.binary_index(tx, grant._replace(since=None), len(vector))
         if grant.since is not None:
             where = where._replace(since=max(grant.since, where.since or grant.since))
-        size = max(_SHORTLIST, 2 * count)
+        size = max(min(len(index.ids) // 200, _LONGEST_LIST), _SHORTEST_LIST, 2 * count)
         granted: dict[int, bytes] = {}
         for shortlist in batched(index.likeliest(vector, where), size, strict=False):
             granted |= stored_vectors.by_ids(tx, grant, shortlist)
