@@ -22,18 +22,21 @@ class BinaryIndex:
     times: NDArray[np.float64]
     labels: NDArray[np.int64]  # the hashes of author, kind and thread; a column for each entry
     bits: NDArray[np.uint64]  # a column for each entry
+    sizes: Vector  # what a bit stands for in each entry, which is less for one near the centre
     centre: Vector  # without it, what a chat's vectors have in common would set the same bits in each
 
     @classmethod
     def empty(cls, width: int) -> Self:
-        bits = _bits(np.zeros((0, width), np.bool_))
-        return cls(
-            np.zeros(0, np.int64), np.zeros(0), np.zeros((3, 0), np.int64), bits, np.zeros(width, np.float32)
+        ids, labels, bits = (
+            np.zeros(0, np.int64),
+            np.zeros((3, 0), np.int64),
+            _bits(np.zeros((0, width), np.bool_)),
         )
+        return cls(ids, np.zeros(0), labels, bits, np.zeros(0, np.float32), np.zeros(width, np.float32))
 
     def extended(self, pages: Iterable[list[Any]]) -> Self:
         """With the rows of `stored_vectors.pages`. The first page sets the centre."""
-        parts, centre = [(self.ids, self.times, self.labels, self.bits)], self.centre
+        parts, centre = [(self.ids, self.times, self.labels, self.bits, self.sizes)], self.centre
         for page in pages:
             ids, blobs, times, *labels = zip(*page, strict=True)
             packed = vectors.Packed.of(blobs, len(centre))
@@ -43,28 +46,32 @@ class BinaryIndex:
             if len(parts) == 1 and not len(self.ids):
                 centre = matrix.sum(axis=0) / (len(matrix) + 50)  # a few vectors say little of the mean
             hashes = np.array([list(map(hash, column)) for column in labels])
-            parts.append(
-                (np.array(ids)[rows], np.array(times)[rows], hashes[:, rows], _bits(matrix > centre))
-            )
+            matrix -= centre
+            bits, squares = _bits(matrix > 0), np.vecdot(matrix, matrix)
+            sizes = squares / np.maximum(np.abs(matrix, out=matrix).sum(axis=1), 1e-9)  # as in RaBitQ
+            parts.append((np.array(ids)[rows], np.array(times)[rows], hashes[:, rows], bits, sizes))
         if len(parts) == 1:
             return self
         joined = [np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True)]
-        return type(self)(joined[0], joined[1], joined[2], joined[3], centre)
+        return type(self)(joined[0], joined[1], joined[2], joined[3], joined[4], centre)
 
     def likeliest(self, vector: Vector, where: Filter) -> list[int]:
         """Ids that pass the filter, roughly the nearest first."""
         passing = self._passing(where) if where.shape else slice(None)
-        ids, bits = self.ids[passing], self.bits[:, passing]
+        ids, bits, sizes = self.ids[passing], self.bits[:, passing], self.sizes[passing]
         if len(ids) > _LONGLIST:
             differing = np.bitwise_count(bits ^ _bits(vector[None] > 0)).sum(axis=0, dtype=np.uint16)
-            longlist = differing.argpartition(_LONGLIST)[:_LONGLIST]
-            ids, bits = ids[longlist], bits[:, longlist]
+            longlist = ((differing - np.float32(len(vector) / 2)) * sizes).argpartition(_LONGLIST)[:_LONGLIST]
+            ids, bits, sizes = ids[longlist], bits[:, longlist], sizes[longlist]
         signs = np.unpackbits(np.ascontiguousarray(bits.T).view(np.uint8), axis=1, count=len(vector))
-        return list(dict.fromkeys(ids[np.argsort(-np.vecdot(signs, vector))].tolist()))
+        likeness = (2 * np.vecdot(signs, vector) - vector.sum()) * sizes
+        return list(dict.fromkeys(ids[np.argsort(-likeness)].tolist()))
 
     @property
     def weight(self) -> int:
-        return sum(each.nbytes for each in (self.ids, self.times, self.labels, self.bits, self.centre))
+        return sum(
+            each.nbytes for each in (self.ids, self.times, self.labels, self.bits, self.sizes, self.centre)
+        )
 
     def _passing(self, where: Filter) -> NDArray[np.intp]:
         passes = self.times >= (-np.inf if where.since is None else where.since)

@@ -5,24 +5,15 @@ A long text has several: first that of the whole, then one for each passage.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 type Vector = NDArray[np.float32]
+type Cosines = dict[int, float]  # by item id
 
 _SEPARATOR = b"\x80"  # -128, which no dimension is rounded to
-
-
-class Nearest(NamedTuple):
-    """What a search of vectors found."""
-
-    cosines: dict[int, float]  # by item id
-    is_sure: bool = True  # if not, it may have missed the best
-
-    def best(self, count: int) -> list[int]:
-        return sorted(self.cosines, key=self.cosines.__getitem__, reverse=True)[:count]
 
 
 def pack(vectors: Vector) -> bytes:

@@ -27,11 +27,6 @@ class LargeChat(NamedTuple):
     length: int
 
 
-class Progress(NamedTuple):
-    is_behind: bool  # a vector has left working memory and is not in Chroma, or one there is out of date
-    length: int  # of the chat
-
-
 def _owed(newest: int) -> tuple[ColumnElement[bool], ...]:
     """The chat's vectors that are not in Chroma, from its `newest`th item back."""
     other = items.alias()
@@ -41,12 +36,7 @@ def _owed(newest: int) -> tuple[ColumnElement[bool], ...]:
 
 
 _QUEUED = select(stale_vectors.c.item_id).where(stale_vectors.c.chat_id == bindparam("chat"))
-_PROGRESS = Prepared(
-    select(
-        or_(select(items.c.id).where(*_owed(WORKING_SIZE)).exists(), _QUEUED.exists()),
-        func.coalesce(select(chats.c.length).where(chats.c.id == bindparam("chat")).scalar_subquery(), 0),
-    )
-)
+_BEHIND = Prepared(select(or_(select(items.c.id).where(*_owed(WORKING_SIZE)).exists(), _QUEUED.exists())))
 _BATCH = Prepared(
     select(items.c.id, contents.c.data)
     .join_from(items, contents, contents.c.id == items.c.vector_id)
@@ -79,8 +69,9 @@ def known_chats(tx: Transaction) -> set[int]:
     return {*(chat.id for chat in large_chats(tx)), *queued}
 
 
-def progress(tx: Transaction, chat_id: int) -> Progress:
-    return Progress(*tx.rows(_PROGRESS, chat=chat_id)[0])
+def is_behind(tx: Transaction, chat_id: int) -> bool:
+    """Whether a vector has left working memory and is not in Chroma, or one there is out of date."""
+    return bool(tx.rows(_BEHIND, chat=chat_id)[0][0])
 
 
 def take_batch(tx: Transaction, chat_id: int) -> dict[int, bytes]:

@@ -1,13 +1,13 @@
 """What every `VectorIndex` promises, and which of them answers."""
 
 import asyncio
+from itertools import cycle, islice
 
 import pytest
 
 from memory_plugin import Memory
 from memory_plugin.index.vector_index import Scan, VectorSearch
 from memory_plugin.model.privacy import Grant
-from memory_plugin.providers.vectors import Nearest
 from memory_plugin.storage import reading
 from memory_plugin.storage.reading import Filter
 from memory_plugin.testing import FakeEmbedder
@@ -32,7 +32,7 @@ async def nearest(memory, index, query, count=1, grant=GROUP, **where):
     ids = await index.nearest(grant, await memory.store.embeddings.query(query), count, Filter(**where))
     if ids is None:
         return None
-    ids = ids.best(count) if isinstance(ids, Nearest) else ids
+    ids = sorted(ids, key=ids.get, reverse=True)[:count] if isinstance(ids, dict) else ids
     found = await memory.store.db.read(reading.by_ids, [grant], ids)
     assert len(found) == len(ids)  # none is erased, listed twice or from another chat
     return [item.text for item in found]
@@ -79,17 +79,17 @@ async def test_the_scan_serves_what_chroma_cannot(large):
 async def test_a_whole_chat_is_chromas_to_answer_unless_it_is_behind(large, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(Scan, "nearest")
-        assert await nearest(large, large.store.vectors, "greyhound") == [PET]
+        assert await nearest(large, large.store.vectors, PET) == [PET]
     await large.record(ann, "The spare key is under the flowerpot", sent_at=ago(days=25))
     await large.store.indexer.embed_batch()
     assert await nearest(large, large.store.chroma, "spare key") is None
     assert "flowerpot" in (await nearest(large, large.store.vectors, "spare key"))[0]
 
 
-async def test_the_scan_backs_up_an_index_that_is_not_sure(memory):
+async def test_the_scan_backs_up_an_index_that_finds_nothing_near(memory):
     class Missing:
         async def nearest(self, *_):
-            return Nearest({0: 0.3}, is_sure=False)
+            return {0: 0.3}
 
     await memory.record(ann, PET)
     await memory.flush()
@@ -99,6 +99,17 @@ async def test_the_scan_backs_up_an_index_that_is_not_sure(memory):
         *await memory.store.vectors.nearest(GROUP, vector, 1),
         0,
     ]
+
+
+async def test_lone_messages_are_found_among_many_repeats(settings):
+    facts = [f"gadget{number} widget{number}" for number in range(40)]
+    async with Memory(settings, embedder=FakeEmbedder(), background=False) as memory:
+        for fact in facts:
+            await memory.record(ann, fact, sent_at=ago(days=30), spam_exempt=True)
+        repeats = islice(cycle(["ok", "thanks", "good morning"]), 2000)
+        await asyncio.gather(*(memory.record(bob, text, spam_exempt=True) for text in repeats))
+        await memory.flush()
+        assert [(await nearest(memory, memory.store.vectors, fact))[0] for fact in facts] == facts
 
 
 async def test_the_scan_looks_past_what_another_process_has_erased(settings):

@@ -43,7 +43,7 @@ async def chroma_has_pet(memory):
     whole_chat, vector = Grant((1,)), await pet_vector(memory)
     if (nearest := await memory.store.chroma.nearest(whole_chat, vector, 1, Filter())) is None:
         return None
-    found = await memory.store.db.read(reading.by_ids, [whole_chat], nearest.best(1))
+    found = await memory.store.db.read(reading.by_ids, [whole_chat], [max(nearest, key=nearest.get)])
     assert found, "Chroma still lists an erased item"
     return [item.text for item in found] == [PET]
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from memory_plugin.model.errors import SettingsError
 from memory_plugin.providers import vectors
-from memory_plugin.providers.vectors import Vector
+from memory_plugin.providers.vectors import Cosines, Vector
 
 _SYNC_EVERY = 1000  # operations, after which Chroma writes its index out and trims its log
 _INDEX = {
@@ -84,8 +84,7 @@ class Chroma:
                 collection.delete(spare)
             _write_out(collection)
 
-    def nearest(self, chat_id: int, vector: Vector, count: int) -> dict[int, float] | None:
-        """Cosines by item id."""
+    def nearest(self, chat_id: int, vector: Vector, count: int) -> Cosines | None:
         from chromadb.errors import NotFoundError
 
         try:

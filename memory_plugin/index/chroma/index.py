@@ -16,7 +16,7 @@ from memory_plugin.model.concurrency import thread_pool
 from memory_plugin.model.errors import StoreError, describe
 from memory_plugin.model.privacy import Grant
 from memory_plugin.model.settings import Settings
-from memory_plugin.providers.vectors import Nearest, Vector, width_of
+from memory_plugin.providers.vectors import Cosines, Vector, width_of
 from memory_plugin.storage import chroma_queue as queue
 from memory_plugin.storage.chroma_queue import LargeChat
 from memory_plugin.storage.reading import Filter, Shape
@@ -25,8 +25,6 @@ from memory_plugin.storage.sql.files import CHROMA_FOLDER
 from memory_plugin.storage.sql.leadership import Leadership
 
 _MAX_REMOVED = 250  # items in one call
-# A large graph misses a few messages that are on a subject of their own. That matters only if it found none near.
-_SEARCHED_WELL, _ON_SUBJECT = 12_000, 0.55  # items; a cosine
 
 # In seconds.
 _QUERY_TIMEOUT = 1
@@ -66,7 +64,7 @@ class ChromaIndex:
         self._evicted: set[int] = set()  # chats that did not fit under the cap, and are left to the scan
         self._steps: set[asyncio.Task[bool]] = set()
 
-    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> Nearest | None:
+    async def nearest(self, grant: Grant, vector: Vector, count: int, where: Filter) -> Cosines | None:
         """Chroma filters slowly, so it answers only for a whole chat, and one that it holds in full."""
         connection = self._connection
         if not connection or not connection.chroma.is_open or connection.must_reopen or connection.slow_calls:
@@ -74,8 +72,7 @@ class ChromaIndex:
         if where.shape or any(Shape.of(grant)) or not (self._url or grant.chats[0] in connection.weights):
             return None
         search = _in_thread(connection.chroma.nearest, grant.chats[0], vector, count)
-        progress = await self._db.read(queue.progress, grant.chats[0])  # while Chroma searches
-        if progress.is_behind:
+        if await self._db.read(queue.is_behind, grant.chats[0]):  # asked while Chroma searches
             return None
         await asyncio.wait([search], timeout=_QUERY_TIMEOUT)
         if not search.done():
@@ -85,10 +82,7 @@ class ChromaIndex:
             connection.must_reopen = True
             metrics.report_fault("A search in Chroma", found)
             return None
-        if found is None:
-            return None
-        is_sure = progress.length <= _SEARCHED_WELL or max(found.values(), default=0) >= _ON_SUBJECT
-        return Nearest(found, is_sure)
+        return found
 
     async def step(self, *, add: bool = True) -> bool:
         """Drop erased vectors, or else add a batch of new ones. True if there may be more to do.
@@ -204,7 +198,7 @@ class ChromaIndex:
 
     async def _add(self, connection: _Connection, large: list[LargeChat]) -> bool:
         for chat in large:
-            if chat.id in self._evicted or not (await self._db.read(queue.progress, chat.id)).is_behind:
+            if chat.id in self._evicted or not await self._db.read(queue.is_behind, chat.id):
                 continue
             if not self._url and not await _call(self._folder.has_room):
                 return False
