@@ -30,9 +30,8 @@ def attachment_of(message: Message, *, to_read: bool) -> Attachment:
     photo = message.photo[-1] if message.photo else None
     video = message.animation or message.video or message.video_note or message.sticker
     if (file := video or message.voice or message.audio or message.document or photo) is None:
-        return (
-            Attachment("location") if message.location else NO_ATTACHMENT
-        )  # a live one is edited as it moves
+        # A live location is edited as it moves.
+        return Attachment("location") if message.location else NO_ATTACHMENT
     if not to_read or video or (file.file_size or 0) > MAX_MEDIA_BYTES:
         return Attachment(file.file_unique_id)
     label, usual_type = _READABLE[type(file)]

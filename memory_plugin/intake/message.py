@@ -24,9 +24,7 @@ class Message:
     channel: str | None = None  # the title of the public channel whose post it forwards
     topic_name: str | None = None  # of the identity's thread
     file_id: str | None = None  # stands for its attachment, whose text may follow
-    file_handle: str | None = (
-        None  # if that file is to be read: what the download of `Adapter.read_files` takes
-    )
+    file_handle: str | None = None  # what `Adapter.read_files` downloads it by, if it is to be read
     by_owner: bool = False  # it comes from `Memory.record`, so it may be the transcript of a file
 
     def __post_init__(self) -> None:

@@ -5,8 +5,6 @@ import base64
 import mimetypes
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from memory_plugin.learning.model import LanguageModel
 from memory_plugin.learning.schemas import Description
 from memory_plugin.learning.transcript import BUDGET
@@ -41,6 +39,8 @@ async def describe(
 def _part(data: bytes, mime_type: str) -> dict[str, Any]:
     """A file as part of a chat message, in OpenAI's format."""
     if mime_type.startswith(_TEXT_TYPES):
+        from charset_normalizer import from_bytes  # few bots need it
+
         return {"type": "text", "text": str(from_bytes(data[: 4 * BUDGET]).best() or "")[:BUDGET]}
     encoded = base64.b64encode(data).decode()
     url = f"data:{mime_type};base64,{encoded}"

@@ -43,10 +43,7 @@ _LINK_COST = 1.5  # how far below a leading hit its replies and its topic's othe
 
 # What counts as evidence. Unrelated texts have a cosine of about 0.1, and a question and its answer about 0.5.
 _CLEAR_COSINE, _FAINT_COSINE = 0.34, 0.2
-_CHANCE_COSINE, _CHANCE_GROWTH = (
-    0.14,
-    0.032,
-)  # the more items there are, the closer the nearest comes by chance
+_CHANCE_COSINE, _CHANCE_GROWTH = 0.14, 0.032  # the more items, the closer the nearest comes by chance
 _RIVALS, _CLEAR_LEAD = 8, 0.12  # a faint likeness counts if it is so far ahead of the eighth best
 _ENOUGH_COVERAGE = 0.2
 _RARE = 0.005  # the share of a chat's items that may hold a word which is evidence by itself
