@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import shutil
 
@@ -17,6 +18,10 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that the imports made
+
+
 @pytest.fixture(autouse=True)
 def no_outside_settings(tmp_path, monkeypatch):
     """Keep a developer's own `.env`, `memory.toml` and variables out of the tests."""
@@ -32,10 +37,21 @@ def settings(tmp_path):
         yield settings
 
 
+@pytest.fixture(scope="session")
+def migrated_folder(tmp_path_factory):
+    async def build(folder):
+        async with Memory(Settings(data_dir=folder, _env_file=None), background=False):
+            return folder
+
+    return asyncio.run(build(tmp_path_factory.mktemp("migrated") / "data"))
+
+
 @pytest.fixture
-async def memory(settings, request):
+async def memory(settings, migrated_folder, request):
     """With a fake embedder, unless the test is marked `meaning`."""
     embedder = None if request.node.get_closest_marker("meaning") else FakeEmbedder()
+    if not (settings.database_url or settings.encryption_key or settings.data_dir.exists()):
+        shutil.copytree(migrated_folder, settings.data_dir)  # faster than migrating a new store
     async with Memory(settings, embedder=embedder) as memory:
         yield memory
 

@@ -58,6 +58,7 @@ async def test_while_the_store_is_locked_the_bot_answers_and_nothing_is_lost(set
         assert [item.text for item in await stored(memory)] == ["Anyone there", "Still here"]
 
 
+@pytest.mark.slow
 async def test_our_hanging_calls_to_telegram_do_not_hold_up_handlers(settings):
     class Hanging(BareSession):
         async def make_request(self, bot, method, timeout=None):
