@@ -104,6 +104,7 @@ class Background:
                 or item.id in self.recent
                 or item.id == self.current_id
                 or item.details.get("secondhand")
+                or item.details.get("note_erased")
                 or len(item.text) > _LONGEST_STATEMENT
             ):
                 yield item

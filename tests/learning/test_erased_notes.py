@@ -129,3 +129,12 @@ async def test_not_after_restoring_a_backup_from_before_it_was_learnt(scene, set
     await scene.restart()
     await scene.memory.learn()
     assert ERASED not in await scene.current()
+
+
+async def test_its_message_does_not_take_its_place_among_the_speakers_facts(scene):
+    await scene.learn(ANN, "I am allergic to peanuts", "Ann is allergic to peanuts")
+    await scene.memory.erase.item((await note(scene, "peanuts")).id)
+    await scene.say(BOB, "I am allergic to peanuts")
+    await scene.memory.flush()
+    shown = [(await scene.memory.context(who, "zzz", recent_limit=0)).formatted for who in (ANN, BOB)]
+    assert ["## About the Speaker" in each for each in shown] == [False, True]
