@@ -139,7 +139,7 @@ async def _for_whole_chat(request: Request) -> Request:
 def _notice(request: Request) -> Reply:
     parts = (
         request.say("I remember what is said in this chat, to answer better."),
-        history_in_words(request) if request.who.is_group else None,
+        history_in_words(request, platform_was_asked=False) if request.who.is_group else None,
         _how_to_leave(request),
     )
     return Reply(" ".join(filter(None, parts)))

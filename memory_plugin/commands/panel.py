@@ -98,7 +98,8 @@ def state_of_memory(request: Request, refusal: Refusal | None) -> str:
     return request.say("I remember what you say here.")
 
 
-def history_in_words(request: Request) -> str | None:
+def history_in_words(request: Request, *, platform_was_asked: bool = True) -> str | None:
+    """Until the platform has been asked, the past is hidden only as a precaution, and that is no promise."""
     say, chat = request.say, request.chat
     if chat is None:
         return None
@@ -106,7 +107,7 @@ def history_in_words(request: Request) -> str | None:
         return say("I recall here only what was said after the newest member joined.")
     if chat.history_setting:
         return say("People who join later can have me recall what was said before.")
-    if chat.shows_past_to_newcomers:
+    if chat.shows_past_to_newcomers or not platform_was_asked:
         return say(
             "People who join later can have me recall what was said before, unless the group hides it."
         )

@@ -169,6 +169,14 @@ async def test_a_newcomer_gets_none_of_a_hidden_past_and_older_members_do(
     assert "90k" in await host.ask(host.bob, "What is her salary?", host.club)
 
 
+@pytest.mark.parametrize("is_visible", [True, False])
+async def test_the_bot_says_that_a_group_hides_its_past_only_once_telegram_has(host, is_visible):
+    host.club.has_visible_history = is_visible
+    notice = (await host.ann.say("The door code is 5150", host.club)).text
+    assert "unless the group hides it" in notice
+    assert ("hides its history" in (await host.ann.say("/privacy", host.club)).text) != is_visible
+
+
 @pytest.mark.parametrize("sign", ["a message", "nothing", "no answer"])
 async def test_a_missed_return_of_the_bot_erases_nothing(host, sign):
     await host.ann.say("We meet at the mill", host.club)
