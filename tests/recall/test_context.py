@@ -222,6 +222,18 @@ async def test_the_sentence_that_matches_late_in_a_long_message_is_shown(memory,
 
 
 @pytest.mark.meaning
+@pytest.mark.parametrize(
+    "move", ["We moved to Dresden last week.", "Мы на прошлой неделе переехали в Дрезден"]
+)
+async def test_a_change_that_is_told_as_recent_news_lasts_too(memory, move):
+    await say(memory, ann_dm, "I live in Leipzig.", days=40)
+    await say(memory, ann_dm, move, "We went to the cinema last week", days=20)
+    standing = sections(await memory.context(ann_dm, "Recommend a restaurant", recent_limit=0))
+    assert move in standing["About the Speaker"]
+    assert "cinema" not in standing["About the Speaker"]
+
+
+@pytest.mark.meaning
 async def test_lasting_statements_need_no_asking_and_small_talk_recalls_nothing(memory):
     lasting = (
         "Отвечай мне всегда на «вы»",
