@@ -7,6 +7,6 @@ try:
 except ModuleNotFoundError as error:
     if error.name not in ("fastapi", "jinja2", "starlette", "uvicorn"):
         raise
-    raise missing_extra("The HTTP API", "server") from None
+    raise missing_extra("Serving the HTTP API or the inspector", "server") from None
 
 __all__ = ["create_app", "serve"]
