@@ -4,24 +4,19 @@ import json
 import time
 from collections.abc import Callable
 
+from aiogram.types import AcceptedGiftTypes, BotFullInfo
+
 from aiogram_memory.testing.markup import parse_html
-from aiogram_memory.testing.world import Json, Room, World, bad_request
+from aiogram_memory.testing.world import Json, Room, World, bad_request, flags_off
 
 _TEXT_LIMITS = {"text": 4096, "caption": 1024}
 _ALERT_LIMIT = 200
 _DOWNLOAD_LIMIT = 20 * 1024 * 1024
 _BUTTON_DATA_BYTES = 64
-_GIFT_TYPES = (
-    "unlimited_gifts",
-    "limited_gifts",
-    "unique_gifts",
-    "premium_subscription",
-    "gifts_from_channels",
-)
 
 
 def get_me(world: World, _: Json) -> Json:
-    return world.bot
+    return flags_off(BotFullInfo) | {"can_join_groups": True} | world.bot
 
 
 def get_chat(world: World, params: Json) -> Json:
@@ -30,7 +25,7 @@ def get_chat(world: World, params: Json) -> Json:
         **room.chat,
         "accent_color_id": 0,
         "max_reaction_count": 11,
-        "accepted_gift_types": dict.fromkeys(_GIFT_TYPES, False),
+        "accepted_gift_types": flags_off(AcceptedGiftTypes),
         "message_auto_delete_time": room.auto_delete_seconds,
         "has_visible_history": (room.has_visible_history and not room.is_private) or None,
         "has_protected_content": room.has_protected_content or None,

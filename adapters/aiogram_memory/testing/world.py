@@ -4,13 +4,14 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiogram.types import ChatMemberAdministrator
+from aiogram.types import ChatMemberAdministrator, TelegramObject
 
 type Json = dict[str, Any]
 
-_ADMIN_RIGHTS = {
-    name: False for name, spec in ChatMemberAdministrator.model_fields.items() if spec.annotation is bool
-}
+
+def flags_off(kind: type[TelegramObject]) -> Json:
+    """False for each flag that `kind` requires. They are read from aiogram, as new releases add more."""
+    return {name: False for name, spec in kind.model_fields.items() if spec.annotation is bool}
 
 
 class Refusal(Exception):
@@ -60,7 +61,7 @@ class Room:
         if user["id"] not in self.members:
             return {"status": "left", "user": user}
         if user["id"] in self.admin_ids:
-            return {"status": "administrator", "user": user, **_ADMIN_RIGHTS}
+            return {"status": "administrator", "user": user, **flags_off(ChatMemberAdministrator)}
         return {"status": "member", "user": user}
 
 
