@@ -46,7 +46,8 @@ class Host:
         self.contexts = []
         setup_memory(self.dp, self.memory, **options)
         self.dp.message.register(self._answer, is_question)
-        for kind in ("business_message", "guest_message", "channel_post", "inline_query", "callback_query"):
+        queries = "inline_query", "callback_query", "widget_query", "shared_widget_query"
+        for kind in ("business_message", "guest_message", "channel_post", *queries):
             self.dp.observers[kind].register(self._keep)
         self.telegram = LoopbackTelegram(self.dp, api, **bot or {})
         self.api = self.telegram.api

@@ -22,6 +22,7 @@ def lookalikes(person, text):
     dm, user = person.dm.chat, person.user
     press = {"id": "1", "from": user, "chat_instance": "1", "data": text}
     business = raw_message(text, dm, user, business_connection_id="b1")
+    widget = {**press, "type": {"type": "data"}, "widget_id": "w1"}
     return [
         {"business_message": business},
         {"guest_message": raw_message(text, dm, user, guest_query_id="g1")},
@@ -37,6 +38,8 @@ def lookalikes(person, text):
         {"callback_query": {**press, "inline_message_id": "1"}},
         {"callback_query": {**press, "message": {"chat": dm, "message_id": 1, "date": 0}}},
         {"callback_query": {**press, "message": business}},
+        {"widget_query": {**widget, "chat": dm, "message_id": 1}},
+        {"shared_widget_query": widget},
     ]
 
 

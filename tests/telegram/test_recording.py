@@ -33,6 +33,7 @@ async def test_captions_polls_checklists_and_rich_messages_have_words(host):
         {"type": "list", "items": [{"label": "1", "blocks": [{"type": "paragraph", "text": "a map"}]}]},
         {"type": "table", "cells": [[{**cell, "text": "day"}, {**cell, "text": "Friday"}]]},
         {"type": "photo", "photo": PHOTO, "caption": {"text": "the ridge"}},
+        {"type": "expandable_blockquote", "blocks": [{"type": "paragraph", "text": "No dogs"}]},
     ]
     await host.ann.send(photo=PHOTO, caption="My new bike")
     await host.ann.send(photo=PHOTO)
@@ -44,7 +45,7 @@ async def test_captions_polls_checklists_and_rich_messages_have_words(host):
         "My new bike",
         "Poll: Lunch\n- Soup\n- Pie",
         "Checklist: Packing\n- Tent",
-        "Bring boots\nand\na map\nday | Friday\nthe ridge",
+        "Bring boots\nand\na map\nday | Friday\nthe ridge\nNo dogs",
     ]
 
 
