@@ -20,7 +20,7 @@ from memory_plugin.model.errors import EmbedderError
 from memory_plugin.providers.embeddings import Embeddings
 from memory_plugin.providers.vectors import Vector
 
-_QUESTIONS = "request about_me about_others when now follow_up"
+_QUESTIONS = "request plan recap about_me about_others when now follow_up"
 # For each intent: the groups of examples that have it, and those that say nothing either way.
 _GROUPS = {
     "lasting": ("vital fact instruction", "ignorance told"),
@@ -31,6 +31,7 @@ _GROUPS = {
     "about_self": ("about_me", "when now vital fact instruction ignorance remark"),
     "when": ("when", "follow_up"),
     "now": ("now", ""),
+    "ahead": ("plan request", "keywords instruction advice now follow_up"),
     "follow_up": ("follow_up", "small_talk"),
     "advice": ("advice", "fact"),
     "ignorance": ("ignorance", ""),
@@ -59,6 +60,7 @@ class Intents(NamedTuple):
     about_self: float = 0.0  # a question about the one who asks it
     when: float = 0.0
     now: float = 0.0  # asks for the current state of something
+    ahead: float = 0.0  # wants help with what is to come, and does not ask what was said or done
     follow_up: float = 0.0  # makes sense only after what was just said
     advice: float = 0.0
     ignorance: float = 0.0

@@ -5,6 +5,7 @@
 - `stop_words` give no search term, so none may mean something in another language ("die", "war", "son").
 - `irregular` pairs the forms that a stemmer cannot take back to their word with that word.
 - `dates` adds to dateparser's words: see `dates.py`. `|` separates the spellings of one entry.
+  Its `ordinary` words are dates elsewhere, but not in a text that has more words of this file.
 - `examples` are sentences of each kind that `index/intents.py` learns to tell apart. A multilingual embedder
   carries them over to the languages that have no file.
 """

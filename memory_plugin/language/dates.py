@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -72,6 +73,12 @@ _KEYS = {
 type _Meaning = tuple[str, Any]  # a symbol and its value
 
 
+class _Phrase(NamedTuple):
+    symbol: str
+    value: Any = None
+    languages: tuple[str, ...] = ()  # all that have it
+
+
 class Period(NamedTuple):
     start: float
     end: float
@@ -95,6 +102,15 @@ def periods(query: str, now: datetime) -> list[Period]:
     return []
 
 
+def fixes_the_time(query: str) -> bool:
+    """Whether it has a year, or a word such as "last" or "yesterday". Without, "Friday" may be the coming one."""
+    symbols, values = _symbols(fold(query[:_MAX_CHARACTERS]))
+    return any(
+        symbol in "ylag" or (symbol == "r" and value[1] > 0)
+        for symbol, value in zip(symbols, values, strict=True)
+    )
+
+
 def traits_of(text: str) -> int:
     """What ranking needs to know of a text besides its terms and its vector, as bits."""
     start = fold(text[:_MAX_CHARACTERS])
@@ -108,25 +124,29 @@ def traits_of(text: str) -> int:
 
 
 def _symbols(text: str) -> tuple[str, list[Any]]:
-    phrases, longest = _phrases()
-    tokens = tuple(_TOKEN.findall(text))
-    symbols, values, at = [], [], 0
-    for word, signs in _ordinary_words():
-        if word in tokens and not signs.isdisjoint(tokens):
-            tokens = tuple(token for token in tokens if token != word)
+    found = list(_read(tuple(_TOKEN.findall(text))))
+    # "For" is Danish for "ago", and "son" Turkish for "last". They count only with a time in their language.
+    spoken = {code for each in found if each.symbol in "uwem" for code in each.languages}
+    symbols = (
+        "x" if each.symbol in "al" and spoken.isdisjoint(each.languages) else each.symbol for each in found
+    )
+    return "".join(symbols), [each.value for each in found]
+
+
+def _read(tokens: tuple[str, ...]) -> Iterator[_Phrase]:
+    (phrases, longest), at = _phrases(), 0
     while at < len(tokens):
         token = tokens[at]
-        for length in range(longest.get(token, 0), 0, -1):
-            if meaning := phrases.get(tokens[at : at + length]):
+        is_ordinary = token in _ordinary_words() and not _ordinary_words()[token].isdisjoint(tokens)
+        for length in range(longest.get(token, 0), 1 if is_ordinary else 0, -1):
+            if phrase := phrases.get(tokens[at : at + length]):
                 break
         else:
-            length, meaning = 1, (":" if token == ":" else "x", None)
+            length, phrase = 1, _Phrase(":" if token == ":" else "x")
             if token.isdecimal():
-                meaning = "y" if 1900 <= int(token) < 2100 else "n", int(token)
-        symbols.append(meaning[0])
-        values.append(meaning[1])
+                phrase = _Phrase("y" if 1900 <= int(token) < 2100 else "n", int(token))
+        yield phrase
         at += length
-    return "".join(symbols), values
 
 
 def _dated(dates: list[dict[str, int]], now: datetime, *, is_range: bool) -> list[Period]:
@@ -178,21 +198,32 @@ def _relative(match: re.Match[str], values: list[Any], now: datetime) -> Period:
 
 
 @cache
-def _phrases() -> tuple[dict[tuple[str, ...], _Meaning], dict[str, int]]:
+def _phrases() -> tuple[dict[tuple[str, ...], _Phrase], dict[str, int]]:
     """What each phrase means, and for each first word the length of its longest phrase."""
-    phrases: dict[tuple[str, ...], _Meaning] = {}
+    phrases: dict[tuple[str, ...], _Phrase] = {}
     for language in _LANGUAGES.split():
         for text, meaning in (*_our_words(language), *_dateparsers_words(language)):
             if tokens := tuple(_TOKEN.findall(fold(text))):
-                phrases.setdefault(tokens, meaning)
+                first = phrases.get(tokens, _Phrase(*meaning))
+                phrases[tokens] = first._replace(languages=(*first.languages, language[:2]))
     return phrases, {tokens[0]: len(tokens) for tokens in sorted(phrases, key=len)}
 
 
 @cache
-def _ordinary_words() -> list[tuple[str, frozenset[str]]]:
-    """Words that are no date in a language, each with the stop words that tell that language."""
-    found = ((code, data["dates"].get("ordinary")) for code, data in languages().items())
-    return [(word, stop_words(code)) for code, words in found if words for word in words.split("|")]
+def _ordinary_words() -> dict[str, frozenset[str]]:
+    """Words that are no date in a language, each with the words that tell it from those where they are."""
+    signs = {}
+    for code, data in languages().items():
+        for word in _TOKEN.findall(data.get("dates", {}).get("ordinary", "")):
+            if phrase := _phrases()[0].get((word,)):
+                others = (languages().keys() - {code}).intersection(phrase.languages)
+                signs[word] = _vocabulary(code).difference([word], *map(_vocabulary, others))
+    return signs
+
+
+def _vocabulary(language: str) -> frozenset[str]:
+    examples = chain(*languages()[language].get("examples", {}).values())
+    return stop_words(language).union(_TOKEN.findall(fold(" ".join(examples))))
 
 
 def _our_words(language: str) -> Iterator[tuple[str, _Meaning]]:

@@ -181,7 +181,8 @@ class Ranking:
             may_be_faint = (signals.meaning > 0.3) & close.any() | (signals.values["own_lasting"] > 0.9)
             found |= close | may_be_faint & (cosines >= _FAINT_COSINE)
             found &= (self._timeline.traits & intents.SMALL_TALK == 0) | (signals.coverage > 0.5)
-        if "on_date" in signals.values:
+        # A day that may be the coming one has no `date_alone`, and counts only where nothing else does.
+        if "on_date" in signals.values and ("date_alone" in signals.values or not (found & allowed).any()):
             found |= signals.values["on_date"] > 0
         if signals.named and not (found & allowed & signals.named[0]).any():  # "what did Ann say?"
             found |= np.logical_or.reduce([*signals.named, signals.values["named_in_text"]])

@@ -11,7 +11,7 @@ import numpy as np
 from memory_plugin.index import intents
 from memory_plugin.index.candidates import Candidates
 from memory_plugin.index.columns import label_code
-from memory_plugin.language.dates import ASKS, HAS_NUMBER, TELLS_TIME
+from memory_plugin.language.dates import ASKS, HAS_NUMBER, TELLS_TIME, fixes_the_time
 from memory_plugin.language.terms import people_named
 from memory_plugin.model.items import BOT, START_USEFULNESS, Kind
 from memory_plugin.model.limits import DAY
@@ -23,6 +23,7 @@ _MENTIONS_PER_MESSAGE = 3  # a name said much more often than its bearer speaks 
 _USUAL_COSINE, _USUAL_SPREAD, _USUAL_WEIGHT = 0.1, 0.12, 8  # assumed until a chat's own messages tell
 _SAMPLE = 32  # messages that stand for all those with a name in them
 _RECENT, _LATEST_MESSAGES = 90 * DAY, 50
+_LOOKS_AHEAD = 0.6  # a probability; above a half, as a question about a past day has little else to go by
 
 
 class Signals:
@@ -47,8 +48,8 @@ class Signals:
         self._find_words()
         self._by_people()
         self._by_words()
-        self._by_time()
         self.values |= {
+            "recent": np.exp((timeline.times - timeline.times.max()) / _RECENT),
             "question": self._asks,
             "opening": timeline.opening(),
             "length": np.log(np.minimum(self._relative_size, 4)) * timeline.spoken,
@@ -103,6 +104,8 @@ class Signals:
             )
             self.values["topic_words"] = topical @ holds / (topical.sum() + 1)
             self.values["topic_words_nearby"] = topical @ self._spread / (topical.sum() + 1)
+        if self.query.periods:
+            self._by_date()
         if asked.now > 0.1:
             newer = np.empty(timeline.size)
             newer[timeline.times.argsort(kind="stable")] = np.arange(timeline.size - 1, -1, -1)
@@ -173,24 +176,25 @@ class Signals:
             "words_in_conversation": in_conversation[timeline.conversations],
         }
 
-    def _by_time(self) -> None:
+    def _by_date(self) -> None:
         times = self.timeline.times
-        self.values["recent"] = np.exp((times - times.max()) / _RECENT)
-        if self.query.periods:
-            starts, ends = np.array(self.query.periods).T[:, :, None]
-            # People tell of a day in the week after it, and less often just before.
-            distance = np.maximum(
-                np.maximum((times - ends) / (7 * DAY), (starts - times) / (2 * DAY)), 0
-            ).min(axis=0)
-            near = np.exp(-distance)
-            self.values |= {
-                "on_date": distance == 0,
-                "date": near,
-                "date_and_tells_when": near * self._tells_time,
-            }
-            # Chinese has several short terms to a word.
-            count = sum(1 if len(word.text) > 2 else 0.1 for word in self.query.words) - len(self.named)
-            self.values["date_alone"] = (distance == 0) * ((1 - self.coverage.max()) / max(count - 3, 1)) ** 2
+        starts, ends = np.array(self.query.periods).T[:, :, None]
+        # People tell of a day in the week after it, and less often just before.
+        distance = np.maximum(np.maximum((times - ends) / (7 * DAY), (starts - times) / (2 * DAY)), 0).min(
+            axis=0
+        )
+        near = np.exp(-distance)
+        self.values |= {
+            "on_date": distance == 0,
+            "date": near,
+            "date_and_tells_when": near * self._tells_time,
+        }
+        # "What shall I cook on Saturday?" is not about all that was said last Saturday.
+        if self.query.intents.ahead > _LOOKS_AHEAD and not fixes_the_time(self.query.text):
+            return
+        # Chinese has several short terms to a word.
+        count = sum(1 if len(word.text) > 2 else 0.1 for word in self.query.words) - len(self.named)
+        self.values["date_alone"] = (distance == 0) * ((1 - self.coverage.max()) / max(count - 3, 1)) ** 2
 
     def _direction_of_names(self, mentions: Mask) -> Vector | None:
         """A name makes a query resemble every greeting to its bearer. `add_meaning` takes that likeness out."""

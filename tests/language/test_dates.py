@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_plugin.language.dates import ASKS, HAS_NUMBER, TELLS_TIME, periods, traits_of
+from memory_plugin.language.dates import ASKS, HAS_NUMBER, TELLS_TIME, fixes_the_time, periods, traits_of
 from memory_plugin.model.limits import DAY
 
 WEDNESDAY = datetime(2024, 6, 12, 10, tzinfo=UTC)
@@ -66,13 +66,14 @@ def test_stretches(query, first):
     [
         (
             "on Monday|what did we discuss last Monday?|в понедельник|el lunes|lundi|pazartesi|星期一|月曜日"
-            "|دوشنبه|na segunda-feira|w poniedziałek|у понеділок|월요일에|hari Senin|day before yesterday|позавчера",
+            "|دوشنبه|na segunda-feira|w poniedziałek|у понеділок|월요일에|hari Senin|"
+            "apa yang kita bahas hari Senin?|qu'a-t-on dit avant-hier ?|day before yesterday|позавчера",
             "2024-06-10",
         ),
         (
             "ten days ago|10 дней назад|десять дней назад|hace diez días|il y a 10 jours|vor zehn Tagen|10天前"
             "|十天前|۱۰ روز پیش|10 gün önce|dieci giorni fa|10 dni temu|قبل 10 أيام|10 दिन पहले|10일 전|há 10 dias"
-            "|10 hari yang lalu|10 ngày trước",
+            "|for 10 dage siden|the receipt for 10 days ago|10 hari yang lalu|10 ngày trước",
             "2024-06-02",
         ),
         ("hier|ontem|dün|kemarin|دیروز|أمس|어제|昨日|wczoraj|учора|hôm qua|אתמול|เมื่อวาน|i går", "2024-06-11"),
@@ -83,12 +84,26 @@ def test_one_day_in_many_languages(queries, day):
 
 
 @pytest.mark.parametrize(
-    "query", ["за последние сутки", "in the past 24 hours", "últimas 24 horas", "最近一天"]
+    "query", ["за последние сутки", "in the past 24 hours", "últimas 24 horas", "son 24 saat", "最近一天"]
 )
 def test_a_stretch_up_to_now(query):
     ((start, end),) = periods(query, WEDNESDAY)
     assert start == pytest.approx(WEDNESDAY.timestamp() - DAY, abs=1)
     assert end > WEDNESDAY.timestamp()
+
+
+@pytest.mark.parametrize(
+    ("queries", "is_fixed"),
+    [
+        (
+            "last Friday|yesterday|3 days ago|8 May 2023|2023-05-08|в прошлую субботу|el lunes pasado|上周",
+            True,
+        ),
+        ("on Friday|for Friday|today|this week|at the weekend|8 May|in May|в субботу|el lunes|周末", False),
+    ],
+)
+def test_a_day_may_be_the_coming_one_unless_the_text_fixes_it(queries, is_fixed):
+    assert [query for query in queries.split("|") if fixes_the_time(query) != is_fixed] == []
 
 
 def test_days_are_those_of_the_time_zone():
@@ -123,6 +138,17 @@ def test_slashes_are_read_both_ways():
         "0000-00-00",
         "port 8080",
         "wer ist hier?",
+        "Wo finde ich eine Apotheke?",
+        "Book a hotel for 3 days",
+        "Plan a trip for two weeks",
+        "What did I order last time?",
+        "It is time for lunch",
+        "What to do 3 days before the wedding",
+        "A toy for my son, 3 years old",
+        "Son 3 días de viaje",
+        "No salí de casa",
+        "Senin adın ne?",
+        "Saya cuma mau tanya",
         "ask Fred",
         "ma",
         "喝水",

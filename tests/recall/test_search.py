@@ -147,6 +147,32 @@ async def test_a_weekday_finds_that_day_and_not_the_busier_ones_after_it(memory)
     assert sorted(await found(memory, cat, "What did we discuss last Monday?", 3)) == sorted(wanted)
 
 
+@pytest.mark.meaning
+@pytest.mark.parametrize(
+    ("needed", "ahead", "back"),
+    [
+        (
+            "The Georgian restaurant was superb",
+            "Recommend a restaurant for Monday",
+            "What did I miss on Monday?",
+        ),
+        ("Грузинский ресторан был отличный", "Посоветуй ресторан на понедельник", "Что было в понедельник?"),
+        (
+            "Het Georgische restaurant was top",
+            "Naar welk restaurant gaan we maandag?",
+            "Wat is er maandag gezegd?",
+        ),
+    ],
+)
+async def test_a_request_for_a_coming_day_does_not_bring_up_the_last_one(memory, needed, ahead, back):
+    that_day = ["Flyers are printed", "Sam fixed the speakers", "My printer jammed", "Invoice 12 is paid"]
+    await say(memory, ann, needed, days=30)
+    await say(memory, bob, *that_day, days=ago(days=0).weekday() or 7)
+
+    assert await found(memory, cat, ahead) == [needed]
+    assert set(that_day) <= set(await found(memory, cat, back))
+
+
 @pytest.mark.parametrize(("name", "query"), [("Мария", "What did Maria say?"), ("小明", "小明说了什么")])
 async def test_a_name_finds_its_bearer_in_any_script(memory, name, query):
     await say(memory, replace(cat, name=name), "The roses need pruning", days=3)
