@@ -55,7 +55,7 @@ def check_installed(name: str) -> None:
 
 def load(name: str, on_download: OnDownload = lambda: None) -> Backend:
     """One copy of a model for the whole process. `name` is a value of the setting `embedder`."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    model_files.configure_hub()
     kind, _, source = name.partition(":")
     if name not in _loaded:
         try:

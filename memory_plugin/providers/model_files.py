@@ -8,6 +8,16 @@ from functools import cache
 from logging import getLogger
 from pathlib import Path
 
+from memory_plugin.model.limits import DAY
+
+
+def configure_hub() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import constants
+
+    # Mirrors' guides tell people to set decades, which overflows the wait for a connection.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, DAY)
+
 
 def fetch(
     source: str, needed: Sequence[str], optional: Sequence[str], on_download: Callable[[], object]

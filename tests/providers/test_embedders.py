@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import shutil
+import sys
 import threading
 from pathlib import Path
 
@@ -156,6 +158,26 @@ async def test_words_work_while_the_model_downloads_and_a_failure_says_what_to_d
     assert "Downloading the embedding model some/model" in caplog.text
     assert "MEMORY_EMBEDDER=granite:FOLDER" in stats.embedder_fault
     assert stats.embedder_fault in caplog.text
+
+
+async def test_a_mirror_is_asked_though_its_timeout_is_decades(tmp_path):
+    asked = []
+
+    async def nothing_there(request):
+        asked.append(request.path)
+        return web.Response(status=404)
+
+    (app := web.Application()).router.add_route("*", "/{path:.*}", nothing_there)
+    program = "from memory_plugin.providers import embedders; embedders.load('granite:some/model')"
+    async with TestServer(app) as mirror:
+        hub = {
+            "HF_ENDPOINT": f"http://localhost:{mirror.port}",
+            "HF_HOME": str(tmp_path),
+            "HF_HUB_ETAG_TIMEOUT": "1500000000",
+        }
+        child = await asyncio.create_subprocess_exec(sys.executable, "-c", program, env=os.environ | hub)
+        await child.wait()
+    assert "/some/model/resolve/main/config.json" in asked
 
 
 async def test_a_hosted_model_gets_small_batches_and_a_refused_text_blocks_no_other(settings, monkeypatch):
