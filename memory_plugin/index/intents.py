@@ -71,8 +71,9 @@ class Intents(NamedTuple):
         bits = round(self.lasting * _LEVELS) << _LEVEL_SHIFT | VITAL * (self.vital >= 0.5)
         if self.lasting < 0.45:
             return bits | SMALL_TALK * (self.small_talk >= 0.5)
-        priority = round(60 * (self.lasting + self.vital + 2 * self.instruction))
-        return bits | priority * LASTING | INSTRUCTION * (self.instruction >= 0.5)
+        # Orders to other people often pass for instructions, so a doubtful one must not displace sure facts.
+        priority = round(60 * (self.lasting + self.vital + 2 * self.instruction**3))
+        return bits | priority * LASTING | INSTRUCTION * (self.instruction >= 0.8)
 
 
 def lasting_level(traits: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -262,6 +262,28 @@ async def test_a_vital_fact_outranks_newer_hobbies_and_spare_room_takes_the_rest
     assert len((await memory.context(ann, "zebra")).items) == 21
 
 
+@pytest.mark.meaning
+async def test_doubtful_instructions_do_not_crowd_out_what_is_known_of_the_speaker(memory):
+    orders = [
+        f"{name}, {order}"
+        for name in ("Omar", "Lena", "Raj", "Tess", "Ivo")
+        for order in (
+            "don't ask to ask",
+            "don't use that form",
+            "use the other form instead of mine",
+            "answer him first",
+            "ask a question, don't apologise",
+        )
+    ]
+    await say(memory, ann, "У меня аллергия на орехи", "Never use emojis with me", days=60)
+    await memory.remember(ann, "Ann plays the oboe")
+    await say(memory, ann, *orders, days=5)
+    await say(memory, bob, *small_talk(30))
+
+    known = sections(await memory.context(ann, "halo", budget=2500))["About the Speaker"]
+    assert [each for each in ("орехи", "emojis", "oboe") if each not in known] == []
+
+
 async def test_a_forwarded_post_reads_as_its_channels_words(memory):
     post = Message(identity=bob, text="Ferries stop at nine", channel="Port News", secondhand=True)
     await memory.record_message(post)
